@@ -1,0 +1,1 @@
+"""The maths: linear regression and gradient descent, in the notation of CS229."""

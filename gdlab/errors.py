@@ -1,0 +1,29 @@
+"""The errors that gdlab explains to its user in one message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GdlabError(Exception):
+    """Something went wrong, and the message names the cause and the fix."""
+
+    exit_status = 1
+
+
+class InputError(GdlabError, ValueError):
+    """The request cannot be carried out as given. Nothing has been written."""
+
+    exit_status = 2
+
+
+class StoreError(GdlabError):
+    """The tracking store failed while results were being read or written."""
+
+
+def unknown(kind: str, given: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not on offer, with the nearest match or else the choices."""
+    choices = {name.lower(): name for name in known}
+    if nearest := get_close_matches(str(given).lower(), choices, n=1):
+        return InputError(f"Unknown {kind} '{given}'. Did you mean '{choices[nearest[0]]}'?")
+    shown = ", ".join(list(choices.values())[:30]) + (", …" if len(choices) > 30 else "")
+    return InputError(f"Unknown {kind} '{given}'." + (f" Choose from: {shown}." if choices else ""))

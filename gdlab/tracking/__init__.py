@@ -1,0 +1,1 @@
+"""What MLflow holds for a run, and the stores that hold it."""

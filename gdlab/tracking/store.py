@@ -1,0 +1,101 @@
+"""The interface between gdlab and a tracking store."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+KEY_TAG = "gdlab.key"
+"""Every run that gdlab wrote has this tag. Runs with the same value have the same result."""
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    steps: Sequence[int]
+    values: Sequence[float]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A finished run, ready to be written. All its numbers are finite."""
+
+    id: str
+    """32 random hex digits. Writing the same entry again adds nothing."""
+    name: str
+    failed: bool
+    started_ms: int
+    ended_ms: int
+    params: Mapping[str, str]
+    tags: Mapping[str, str]
+    metrics: Mapping[str, float]
+    curves: Mapping[str, Curve]
+    artifacts: Mapping[str, bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRun:
+    """A whole run of gdlab's, finished or failed, and not deleted."""
+
+    id: str
+    experiment: str
+    name: str
+    started_ms: int
+    params: Mapping[str, str]
+    tags: Mapping[str, str]
+    metrics: Mapping[str, float]
+    """The last value of each metric and curve."""
+
+
+class Store(ABC):
+    """Experiments go by name. Half-written, deleted and other programs' runs are never returned."""
+
+    location: str
+    """Where the store is, fit to be shown: without passwords or tokens."""
+
+    @abstractmethod
+    def experiments(self) -> dict[str, str]:
+        """The id of each experiment that holds runs of gdlab's, by name, the one used last first."""
+
+    @abstractmethod
+    def prepare(self, experiment: str) -> None:
+        """Create the experiment if need be, and mark it as the one used last."""
+
+    @abstractmethod
+    def tag_experiment(self, experiment: str, tags: Mapping[str, str]) -> None: ...
+
+    @abstractmethod
+    def index(self, experiment: str, tags: Collection[str]) -> dict[str, dict[str, str]]:
+        """Just the named tags of every run, by run id, oldest run first."""
+
+    @abstractmethod
+    def runs(self, experiment: str, ids: Collection[str] | None = None) -> list[StoredRun]:
+        """The experiment's runs, or those among them with the given ids, oldest first."""
+
+    @abstractmethod
+    def find(self, prefix: str) -> list[StoredRun]:
+        """Up to ten runs of any experiment whose id starts with `prefix`."""
+
+    @abstractmethod
+    def write(self, experiment: str, entries: Sequence[Entry], *, once: bool) -> list[str]:
+        """Store the entries and return their run ids.
+
+        With `once`, an entry whose key another process has stored since `prepare` (and not as a
+        failure) is skipped, and that run's id is returned.
+        """
+
+    @abstractmethod
+    def keep(self, experiment: str, entries: Sequence[Entry]) -> None:
+        """Make the entries safe within a second, though perhaps not yet visible: the process must end."""
+
+    @abstractmethod
+    def tag_runs(self, ids: Collection[str], tags: Mapping[str, str]) -> None: ...
+
+    @abstractmethod
+    def read_artifact(self, run_id: str, name: str) -> bytes: ...
+
+    @abstractmethod
+    def write_artifacts(self, run_id: str, files: Mapping[str, bytes]) -> None:
+        """Add files to a stored run. A name may hold folders, as in `report/gap.png`."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the store. Raises `StoreError` if results are still waiting to be delivered."""
