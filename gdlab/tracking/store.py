@@ -2,7 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
+
+from gdlab.errors import StoreError
 
 KEY_TAG = "gdlab.key"
 """Every run that gdlab wrote has this tag. Runs with the same value have the same result."""
@@ -56,6 +60,10 @@ class Store(ABC):
         """The id of each experiment that holds runs of gdlab's, by name, the one used last first."""
 
     @abstractmethod
+    def experiment_id(self, experiment: str) -> str | None:
+        """MLflow's id for the experiment, or None if there is no such experiment."""
+
+    @abstractmethod
     def prepare(self, experiment: str) -> None:
         """Create the experiment if need be, and mark it as the one used last."""
 
@@ -99,3 +107,13 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None:
         """Release the store. Raises `StoreError` if results are still waiting to be delivered."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None:
+            self.close()
+        else:
+            with suppress(StoreError):  # The error under way came first.
+                self.close()

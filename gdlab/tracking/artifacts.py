@@ -1,0 +1,51 @@
+"""The artifacts beside a SQLite store. MLflow records absolute paths, so a move has to be followed."""
+
+import sqlite3
+from collections.abc import Mapping
+from pathlib import Path
+
+from gdlab.errors import StoreError
+from gdlab.tracking.conventions import ROOT_TAG, check_artifact_name
+from gdlab.tracking.database import transaction
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        check_artifact_name(name)
+        if "/" in name:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def follow_move(db: sqlite3.Connection, root: str) -> None:
+    """Point the records at `root` if the store has been moved or copied there."""
+    for old in _former_roots(db, root):
+        with transaction(db):
+            for table, column in (("runs", "artifact_uri"), ("experiments", "artifact_location")):
+                db.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE instr({column} || '/', :old || '/') = 1",
+                    {"old": old, "new": root},
+                )
+            db.execute(
+                "UPDATE experiment_tags SET value = ? WHERE key = ? AND value = ?", (root, ROOT_TAG, old)
+            )
+
+
+def folder_of(db: sqlite3.Connection, root: str, uri: str) -> Path:
+    """The folder that a run's artifact URI stands for, also in a read-only store that has moved."""
+    from urllib.request import url2pathname
+
+    for old in _former_roots(db, root):
+        if uri.startswith(f"{old}/"):
+            uri = root + uri.removeprefix(old)
+            break
+    if not uri.startswith(("file://", "/")):
+        raise StoreError(f"The artifacts lie at {uri}. Set tracking.uri to the server that stored them.")
+    return Path(url2pathname(uri.removeprefix("file://")))
+
+
+def _former_roots(db: sqlite3.Connection, root: str) -> list[str]:
+    query = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"
+    return [old for (old,) in db.execute(query, (ROOT_TAG, root))]

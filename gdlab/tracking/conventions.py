@@ -1,0 +1,102 @@
+"""What both stores do alike, so that MLflow's client cannot tell which one wrote a run."""
+
+import getpass
+import re
+import shlex
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from gdlab.errors import InputError, StoreError
+from gdlab.tracking.location import artifact_root, mlflow_uri
+from gdlab.tracking.redaction import redact
+from gdlab.tracking.store import Entry
+
+ENTRY_TAG = "gdlab.entry"
+"""On a run: the id of the entry that it was written from."""
+USED_TAG = "gdlab.used"
+"""On an experiment: when it was last prepared, in nanoseconds."""
+ROOT_TAG = "gdlab.artifact_root"
+"""On an experiment: where the artifacts lay at that time, which shows when they have moved."""
+
+FIND_LIMIT = 10
+
+# MLflow's limits, in characters
+NAME_LIMIT = 250
+PARAM_LIMIT = 6_000
+TAG_LIMIT = 8_000
+EXPERIMENT_TAG_LIMIT = 20_000
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def fit_text(text: str, limit: int) -> str:
+    """The text, cut to length and without the characters that some database refuses."""
+    return _UNSTORABLE.sub("\ufffd", text[:limit])
+
+
+def fit_values(values: Mapping[str, str], limit: int) -> dict[str, str]:
+    joined = "".join(values.values())
+    if len(joined) <= limit and not _UNSTORABLE.search(joined):
+        return dict(values)
+    return {key: fit_text(value, limit) for key, value in values.items()}
+
+
+def as_stored(entry: Entry) -> Entry:
+    """The entry within MLflow's limits, and with the tags that a store adds."""
+    name = fit_text(entry.name, NAME_LIMIT) or entry.id
+    tags = {**entry.tags, "mlflow.runName": name, "mlflow.user": _USER, ENTRY_TAG: entry.id}
+    return replace(
+        entry, name=name, params=fit_values(entry.params, PARAM_LIMIT), tags=fit_values(tags, TAG_LIMIT)
+    )
+
+
+def status(entry: Entry) -> str:
+    return "FAILED" if entry.failed else "FINISHED"
+
+
+def usage_tags(location: Path | str) -> dict[str, str]:
+    """The tags that mark an experiment as the one used last."""
+    root = {ROOT_TAG: str(artifact_root(location))} if isinstance(location, Path) else {}
+    return {USED_TAG: str(time.time_ns()), **root}
+
+
+def check_experiment_name(name: str) -> None:
+    if not name.strip() or name != fit_text(name, NAME_LIMIT):
+        raise InputError(f"An experiment's name must be 1 to {NAME_LIMIT} characters of text, not {name!r}.")
+
+
+def check_artifact_name(name: str) -> None:
+    path = PurePosixPath(name.replace("\\", "/"))
+    if not path.parts or path.is_absolute() or ".." in path.parts or ":" in name:
+        raise InputError(f"An artifact's name must be a path inside its run's folder, not {name!r}.")
+
+
+def could_start_run_id(prefix: str) -> bool:
+    return re.fullmatch("[0-9a-f]{0,32}", prefix) is not None
+
+
+def unreadable_artifact(run_id: str, name: str, cause: str) -> StoreError:
+    return StoreError(f"The artifact {name} of run {run_id} cannot be read: {cause}")
+
+
+def deleted_experiment(name: str, experiment_id: str, location: Path | str) -> InputError:
+    uri, python = shlex.quote(redact(mlflow_uri(location))), shlex.quote(sys.executable)
+    return InputError(
+        f"The experiment '{name}' was deleted, and MLflow keeps its name taken. "
+        "Choose another with tracking.experiment=NAME, or bring it back with:\n"
+        f"  MLFLOW_DISABLE_TELEMETRY=true MLFLOW_TRACKING_URI={uri} "
+        f"{python} -m mlflow experiments restore -x {experiment_id}"
+    )
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"
+
+
+_USER = _user()

@@ -1,0 +1,71 @@
+"""Where a tracking URI points."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from gdlab.errors import InputError
+from gdlab.tracking.redaction import redact
+
+_SQLITE = re.compile(r"sqlite(?:\+pysqlite)?://(?:/(?P<path>.*?))?(?:\?\w+=[^/]*)?", re.DOTALL)
+_OTHER_URI = re.compile(r"(?!file:)[a-z][\w+.-]+://|databricks(-uc)?$|arn:")
+
+
+def outputs_folder() -> Path:
+    return Path.cwd() / "outputs"
+
+
+def locate(uri: str | None) -> Path | str:
+    """The SQLite file that the URI names, or else the URI of a server or database."""
+    uri = uri or os.environ.get("MLFLOW_TRACKING_URI")
+    if not uri:
+        return (outputs_folder() / "mlflow.db").resolve()
+    if sqlite := _SQLITE.fullmatch(uri):
+        if sqlite["path"] in (None, "", ":memory:"):
+            raise InputError(f"'{uri}' names no file, so its runs would be lost. Try sqlite:///runs.db.")
+        return Path(unquote(sqlite["path"])).expanduser().resolve()
+    if _OTHER_URI.match(uri):
+        return uri
+    path = Path(uri).expanduser()
+    if not uri.startswith("file:") and (path.suffix in (".db", ".sqlite", ".sqlite3") or path.is_file()):
+        return path.resolve()
+    # Without a scheme, `user:password@host` is not recognised as holding a secret.
+    shown = redact(f"http://{uri}").removeprefix("http://")
+    raise InputError(
+        f"MLflow would take the tracking URI '{shown}' for its old file store, which it no longer supports. "
+        "Give a .db file, a server (http://HOST:PORT) or a database (postgresql://HOST/NAME). "
+        "`mlflow migrate-filestore` converts an old mlruns folder."
+    )
+
+
+def is_server(location: Path | str) -> bool:
+    return isinstance(location, str) and location.startswith(("http://", "https://"))
+
+
+def is_database(uri: str) -> bool:
+    return re.match(r"(postgresql|mysql|mssql|sqlite)[+:]", uri) is not None
+
+
+def mlflow_uri(location: Path | str) -> str:
+    """The location as MLflow wants it spelled."""
+    if isinstance(location, Path):
+        return f"sqlite:///{quote(location.as_posix(), safe='/:')}"
+    # SQLAlchemy's default driver for PostgreSQL is not the one in the `postgres` extra.
+    return re.sub(r"^postgres(ql)?://", "postgresql+psycopg2://", location)
+
+
+def artifact_root(location: Path | str) -> str | None:
+    """The URI under which new experiments keep their artifacts. None leaves that to the server."""
+    if isinstance(location, Path):
+        return (location.parent / "artifacts").as_uri()
+    if is_database(mlflow_uri(location)):
+        return os.environ.get("MLFLOW_DEFAULT_ARTIFACT_ROOT") or (outputs_folder() / "artifacts").as_uri()
+    return None
+
+
+def nothing_stored(location: Path | str) -> InputError:
+    return InputError(
+        f"No runs are stored in {redact(str(location))} yet. Make some with `gdlab run`, "
+        "or set MLFLOW_TRACKING_URI to the store that holds them."
+    )

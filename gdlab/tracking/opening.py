@@ -1,0 +1,54 @@
+"""Choosing the store for a tracking URI."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from gdlab.errors import InputError
+from gdlab.tracking import schema
+from gdlab.tracking.artifacts import follow_move
+from gdlab.tracking.bulk import knows_tables
+from gdlab.tracking.database import connect, explained, is_writable, tune
+from gdlab.tracking.embedded import EmbeddedStore
+from gdlab.tracking.location import artifact_root, locate, nothing_stored
+from gdlab.tracking.store import Store
+
+
+def open_store(uri: str | None, *, create: bool) -> Store:
+    """Open the store at `uri`, else at MLFLOW_TRACKING_URI, else in outputs/mlflow.db.
+
+    `create` says that runs will be written: a missing store is made, and a read-only one refused.
+    Results that an earlier command could not store are delivered first.
+    """
+    location = locate(uri)
+    if isinstance(location, Path) and (embedded := _open_file(location, create)):
+        return embedded
+    from gdlab.tracking.client import ClientStore
+
+    return ClientStore(location, create=create)
+
+
+def _open_file(path: Path, create: bool) -> EmbeddedStore | None:
+    """Make the file ready for use. Returns None if only MLflow itself knows its tables."""
+    with explained(path), ExitStack() as cleanup:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Set tracking.uri to a file, such as {path / 'mlflow.db'}.")
+        if create and not is_writable(path):
+            raise InputError(
+                f"Runs cannot be stored in {path}: the file or its folder is read-only. "
+                "Work in another folder, or set tracking.uri to a file that you can write."
+            )
+        if not schema.exists(path):
+            if not create:
+                raise nothing_stored(path)
+            schema.create(path)
+        db = connect(path)
+        cleanup.callback(db.close)
+        schema.bring_up_to_date(db, path)
+        if is_writable(path):
+            tune(db, path)
+            follow_move(db, str(artifact_root(path)))
+        if not knows_tables(db):
+            return None
+        store = EmbeddedStore(db, path)
+        cleanup.pop_all()
+        return store
