@@ -1,0 +1,74 @@
+"""Data that is handed over from Python."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gdlab.core import checks
+from gdlab.data.columns import Numbers, all_finite
+from gdlab.data.config import DatasetConfig, check_design
+from gdlab.data.dataset import Dataset
+from gdlab.data.encoding import Encoding, Input
+from gdlab.data.frames import join
+from gdlab.data.limits import MOST_COLUMNS
+from gdlab.data.names import numbered
+from gdlab.data.plan import make_plan
+from gdlab.data.table import Table
+
+
+def from_arrays(
+    X: Any, y: Any, *, intercept: bool = True, degree: int = 1, validation: float = 0.0, seed: int = 0
+) -> Dataset:
+    """A dataset of arrays, lists or data frames. Every numeric column is kept, and none may have gaps."""
+    intercept = checks.flag("dataset.intercept", intercept)
+    degree, validation, seed = check_design(degree, validation, seed)
+    if degree == 1 and not validation and _are_ready(X, y):
+        encoding = _identity(X.shape[1])
+        return Dataset(X, y, None, None, encoding.features, "y", encoding, (), _source(*X.shape))
+    table = join(X, y)
+    _refuse_gaps(table)
+    config = DatasetConfig(intercept=intercept, degree=degree, validation=validation, seed=seed)
+    return make_plan(table, config).build(_source(len(table), len(table.cells) - 1))
+
+
+def _are_ready(X: Any, y: Any) -> bool:
+    """Whether the solver can use both arrays as they are."""
+    return (
+        type(X) is type(y) is np.ndarray
+        and X.dtype == y.dtype == np.float64
+        and X.ndim == 2
+        and y.shape == X.shape[:1]
+        and X.size > 0
+        and X.shape[1] <= MOST_COLUMNS
+        and X.flags.c_contiguous
+        and y.flags.c_contiguous
+        and all_finite(X)
+        and all_finite(y)
+    )
+
+
+@lru_cache(maxsize=16)
+def _identity(width: int) -> Encoding:
+    return Encoding(tuple(map(Input, numbered("x", width))))
+
+
+def _source(rows: int, columns: int) -> str:
+    return f"arrays: {rows:,} × {columns:,}"
+
+
+def _refuse_gaps(table: Table) -> None:
+    last = len(table.cells) - 1
+    for position, cells in enumerate(table.cells):
+        if isinstance(cells, np.ndarray) and position not in table.categories:
+            wrong = None if table.is_finite(position, cells) else ~np.isfinite(cells)
+        elif isinstance(column := table.column(position), Numbers):
+            wrong = column.gaps
+        elif position == last:
+            raise table.not_numbers(position)
+        else:
+            continue
+        if wrong is not None:
+            row = int(wrong.argmax())
+            problem = f"{'y' if position == last else 'X'} holds {cells[row]}, not a finite number."
+            raise table.error(row, position, f"{problem} Drop or fill such rows first.")

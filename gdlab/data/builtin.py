@@ -1,0 +1,69 @@
+"""The datasets that come with gdlab. Each is a plain function, as a user's own would be."""
+
+import importlib.util
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gdlab.core import checks
+from gdlab.core.types import Floats
+from gdlab.data.frames import join
+from gdlab.data.limits import check_size
+from gdlab.data.table import Table
+from gdlab.errors import InputError
+
+
+def portland() -> dict[str, list[int]]:
+    """Andrew Ng's houses from CS229 lecture 2, simplified. Size is in square feet, price in $1000s."""
+    return {
+        "size": [2104, 1416, 1534, 852, 1940, 1752, 1212, 1668],
+        "bedrooms": [3, 2, 3, 2, 4, 3, 2, 3],
+        "price": [400, 232, 315, 178, 370, 342, 240, 325],
+    }
+
+
+def diabetes() -> dict[str, Floats]:
+    """Efron, Hastie, Johnstone and Tibshirani's data, from scikit-learn's files: importing it is slow."""
+    package = importlib.util.find_spec("sklearn")
+    if package is None or package.origin is None:
+        raise InputError("The diabetes data comes with scikit-learn, which is not installed.")
+    folder = Path(package.origin).parent / "datasets" / "data"
+    X, y = (np.loadtxt(folder / f"diabetes_{part}.csv.gz") for part in ("data_raw", "target"))
+    names = ("age", "sex", "bmi", "bp", "s1", "s2", "s3", "s4", "s5", "s6")
+    return {**dict(zip(names, X.T, strict=True)), "progression": y}
+
+
+def synthetic(
+    rows: int = 1000, columns: int = 10, noise: float = 1.0, condition: float = 10.0, seed: int = 0
+) -> Table:
+    """y = θᵀx + noise · ε, with θ and ε standard normal, on standardised features that are correlated."""
+    from threadpoolctl import threadpool_limits
+
+    from gdlab.data.correlated import correlated_features, reachable_condition
+
+    check_size(rows, columns, "Lower dataset.rows or dataset.columns.")
+    random = np.random.default_rng(seed)
+    with threadpool_limits(1):
+        X = correlated_features(rows, columns, condition, random)
+        theta = random.standard_normal(columns + 1)
+        y = random.normal(theta[0], noise, rows)
+        y += X @ theta[1:]
+    table = join(X, y)
+    if (reached := reachable_condition(rows, columns, condition)) == condition:
+        return table
+    note = f"The condition number is {reached:.4g}: {rows:,} × {columns:,} data cannot have {condition:g}."
+    return replace(table, notes=(note,))
+
+
+def check_synthetic(
+    rows: object, columns: object, noise: object, condition: object, seed: int
+) -> dict[str, Any]:
+    return {
+        "rows": checks.count("dataset.rows", rows, least=2),
+        "columns": checks.count("dataset.columns", columns),
+        "noise": checks.number("dataset.noise", noise, least=0),
+        "condition": checks.number("dataset.condition", condition, least=1),
+        "seed": seed,
+    }

@@ -1,0 +1,156 @@
+"""The `dataset` part of a config, typed and checked."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from gdlab.core import checks
+from gdlab.core.code import Code, load, signature
+from gdlab.data import builtin
+from gdlab.errors import InputError, unknown
+
+FORMATS = ("csv", "tsv", "whitespace", "xlsx", "parquet", "npy", "npz", "libsvm")
+SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "whitespace": " "}
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+
+@dataclass(frozen=True)
+class File:
+    """A file and how to read it. None leaves the choice to the reader."""
+
+    path: str
+    format: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    header_row: int | None = None
+    footer: int | None = None
+    encoding: str = "utf-8"
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function that makes the data. Its arguments are held as JSON, which can be hashed."""
+
+    code: Code
+    arguments: str
+
+
+@dataclass(frozen=True)
+class DatasetConfig:
+    """Where the data comes from, and how it becomes X and y. `source` is None for arrays in memory."""
+
+    name: str = "arrays"
+    source: File | Call | None = None
+    normalize: bool = True
+    intercept: bool = True
+    degree: int = 1
+    validation: float = 0.0
+    seed: int = 0
+    target: str | None = None
+    features: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    na_values: tuple[str, ...] = ()
+    missing: str = "drop"
+
+    @classmethod
+    def parse(cls, mapping: Mapping[str, Any]) -> Self:
+        """Check every key and value, without reading or making any data."""
+        given = {key: mapping.get(key, default) for key, default in _COMMON.items()}
+        own = {key: value for key, value in mapping.items() if key not in _COMMON}
+        degree, validation, seed = check_design(given["degree"], given["validation"], given["seed"])
+        function = own.pop("function", None)
+        return cls(
+            name=_text("name", given["name"]),
+            source=_file(own) if function is None else _call(load(function), own, seed),
+            normalize=checks.flag("dataset.normalize", given["normalize"]),
+            intercept=checks.flag("dataset.intercept", given["intercept"]),
+            degree=degree,
+            validation=validation,
+            seed=seed,
+            target=None if given["target"] is None else _text("target", given["target"]),
+            features=None if given["features"] is None else _texts("features", given["features"]),
+            exclude=_texts("exclude", given["exclude"]),
+            categorical=_texts("categorical", given["categorical"]),
+            na_values=_texts("na_values", given["na_values"]),
+            missing=checks.choice("dataset.missing", given["missing"], ("drop", "median")),
+        )
+
+
+_COMMON = {field.name: field.default for field in fields(DatasetConfig) if field.name != "source"}
+_FILE_KEYS = [field.name for field in fields(File) if field.name != "header_row"]
+
+
+def check_design(degree: object, validation: object, seed: object) -> tuple[int, float, int]:
+    return (
+        checks.count("dataset.degree", degree),
+        checks.number("dataset.validation", validation, least=0, below=1),
+        checks.count("dataset.seed", seed, least=0, most=2**64),
+    )
+
+
+def _call(code: Code, given: dict[str, Any], seed: int) -> Call:
+    parameters = [name for name, _ in signature(code.function)]
+    _refuse_unknown(given, parameters)
+    if "seed" in parameters:
+        given["seed"] = seed
+    arguments = code.arguments("dataset", given)
+    if code.function is builtin.synthetic:
+        given = builtin.check_synthetic(**arguments)
+    return Call(code, json.dumps(given, sort_keys=True))
+
+
+def _file(given: dict[str, Any]) -> File:
+    _refuse_unknown(given, _FILE_KEYS)
+    options = {key: value for key, value in given.items() if value is not None}
+    if options.get("path", "") == "":
+        raise InputError("Say which file to read: set dataset.path, as in dataset.path=houses.csv.")
+    for key in options.keys() - {"header", "footer"}:
+        options[key] = _text(key, options[key])
+    if "format" in options:
+        options["format"] = checks.choice("dataset.format", options["format"].lower(), FORMATS)
+    if "separator" in options:
+        options["separator"] = _separator(options["separator"])
+    if "decimal" in options and options["decimal"] not in DECIMAL_MARKS.values():
+        options["decimal"] = DECIMAL_MARKS[
+            checks.choice("dataset.decimal", options["decimal"], DECIMAL_MARKS)
+        ]
+    if not isinstance(options.get("header", True), bool):
+        row = checks.count("dataset.header", options["header"], alternative="true', 'false")
+        options |= {"header": True, "header_row": row}
+    if "footer" in options:
+        options["footer"] = checks.count("dataset.footer", options["footer"], least=0)
+    file = File(**options)
+    try:
+        "".encode(file.encoding)
+    except (LookupError, ValueError):
+        raise unknown("dataset.encoding", file.encoding, ("utf-8", "utf-16", "cp1252", "latin-1")) from None
+    return file
+
+
+def _separator(text: str) -> str:
+    text = text.replace(r"\t", "\t")
+    if len(text) == 1 and text.isascii() and text not in '"\r\n':
+        return text
+    return SEPARATORS[checks.choice("dataset.separator", text, SEPARATORS)]
+
+
+def _refuse_unknown(given: Mapping[str, Any], own: list[str]) -> None:
+    for key in given:
+        if key not in own:
+            raise unknown("key", f"dataset.{key}", [f"dataset.{name}" for name in (*own, *_COMMON)])
+
+
+def _text(key: str, value: object) -> str:
+    """Hydra types a name such as 2020 as a number: give it back as text."""
+    if isinstance(value, str | int | float):
+        return str(value)
+    raise InputError(f"dataset.{key} must be a name, not {value!r}.")
+
+
+def _texts(key: str, value: object) -> tuple[str, ...]:
+    values = () if value is None else value if isinstance(value, list | tuple) else [value]
+    return tuple(_text(key, item) for item in values)

@@ -1,0 +1,33 @@
+"""The data as the solver gets it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from gdlab.core.types import Floats
+from gdlab.data.encoding import Encoding
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """X is C-contiguous float64 in the data's own units: not normalised, and without a column of ones."""
+
+    X: Floats
+    y: Floats
+    X_val: Floats | None
+    y_val: Floats | None
+    features: tuple[str, ...]
+    target: str
+    encoding: Encoding
+    notes: tuple[str, ...]
+    source: str
+
+    @cached_property
+    def digest(self) -> str:
+        """A digest of the numbers and the feature names, whatever file or form they came in."""
+        arrays = [array for array in (self.X, self.y, self.X_val, self.y_val) if array is not None]
+        state = hashlib.sha256(json.dumps([self.features, [array.shape for array in arrays]]).encode())
+        for array in arrays:
+            state.update(array.data)
+        return state.hexdigest()[:32]

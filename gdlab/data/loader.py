@@ -1,0 +1,58 @@
+"""Load datasets, doing each piece of work once."""
+
+import json
+from dataclasses import replace
+
+from gdlab.data.config import Call, DatasetConfig, File
+from gdlab.data.dataset import Dataset
+from gdlab.data.encoding import Encoding
+from gdlab.data.frames import as_table, join
+from gdlab.data.names import counted
+from gdlab.data.plan import make_plan
+from gdlab.data.table import Table
+from gdlab.errors import InputError
+
+
+class Loader:
+    """Serves one sweep: it reads each source once, and configs that give the same data share one Dataset."""
+
+    def __init__(self) -> None:
+        self._tables: dict[File | Call, Table] = {}
+        self._by_config: dict[DatasetConfig, Dataset] = {}
+        self._by_plan: dict[tuple[DatasetConfig, Encoding, tuple[str, ...]], Dataset] = {}
+
+    def load(self, config: DatasetConfig) -> Dataset:
+        config = replace(config, normalize=True, seed=config.seed if config.validation else 0)
+        if config not in self._by_config:
+            table = self._table(config.source)
+            plan = make_plan(table, config)
+            key = (replace(config, intercept=True), plan.encoding, plan.notes)
+            if key not in self._by_plan:
+                self._by_plan[key] = plan.build(table.source)
+            self._by_config[config] = self._by_plan[key]
+        return self._by_config[config]
+
+    def _table(self, source: File | Call | None) -> Table:
+        if source is None:
+            raise InputError("The dataset has no source: set dataset.path or dataset.function.")
+        if source not in self._tables:
+            table = _call(source) if isinstance(source, Call) else _read(source)
+            size = f"{counted(len(table), 'row')}, {counted(len(table.cells), 'column')}"
+            self._tables[source] = replace(table, source=f"{table.source}; {size}")
+        return self._tables[source]
+
+
+def _read(file: File) -> Table:
+    from gdlab.data.files import read
+
+    return read(file)
+
+
+def _call(call: Call) -> Table:
+    with call.code.blamed():
+        data = call.code.function(**json.loads(call.arguments))
+    if isinstance(data, tuple) and len(data) == 2:
+        table = join(*data)
+    else:
+        table = as_table(data, f"The result of {call.code.name}()", prefix="")
+    return replace(table, source=call.code.name if call.code.built_in else f"{call.code.name}()")

@@ -1,0 +1,200 @@
+"""Decide which rows and columns make the dataset. Only training rows inform a decision."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gdlab.core.types import Floats
+from gdlab.data.columns import Column, Dates, Labels, Numbers, Rows, as_index
+from gdlab.data.config import DatasetConfig
+from gdlab.data.dataset import Dataset
+from gdlab.data.encoding import Encoding, Input
+from gdlab.data.names import counted, listed, quoted
+from gdlab.data.notation import TOTAL
+from gdlab.data.selection import (
+    candidate_features,
+    choose_target,
+    is_listed,
+    merge_spellings,
+    reason_to_leave_out,
+)
+from gdlab.data.table import Table
+from gdlab.errors import InputError
+
+_SPLIT_STREAM = 1
+"""Keeps the split independent of data that is drawn from the same seed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    table: Table
+    target: int
+    y: Numbers
+    columns: dict[int, Numbers | Labels]
+    training: Rows
+    held_out: Rows
+    encoding: Encoding
+    notes: tuple[str, ...]
+
+    def build(self, source: str) -> Dataset:
+        self.encoding.check_size(0 if self._is_the_matrix() else len(self.training) + len(self.held_out))
+        X, y = self._arrays(self.training)
+        X_val, y_val = self._arrays(self.held_out) if len(self.held_out) else (None, None)
+        target = self.table.names[self.target]
+        return Dataset(X, y, X_val, y_val, self.encoding.features, target, self.encoding, self.notes, source)
+
+    def _arrays(self, rows: Rows) -> tuple[Floats, Floats]:
+        y = np.array(self.y.take(rows))
+        if self.table.matrix is not None and self._is_the_matrix():
+            return self.table.matrix, y
+        return self.encoding.build(list(self.columns.values()), rows), y
+
+    def _is_the_matrix(self) -> bool:
+        """Whether X would be a mere copy of the source's array."""
+        matrix = self.table.matrix
+        return (
+            matrix is not None
+            and self.encoding.degree == 1
+            and len(self.training) == len(matrix)
+            and list(self.columns) == list(range(matrix.shape[1]))
+            and all(isinstance(column, Numbers) and column.gaps is None for column in self.columns.values())
+        )
+
+
+def make_plan(table: Table, config: DatasetConfig) -> Plan:
+    target, y = choose_target(table, config)
+    training, held_out = _split(len(table), config)
+    columns, left_out = _useful(table, candidate_features(table, config, target), training, config)
+    numbers = {target: y} | {at: column for at, column in columns.items() if isinstance(column, Numbers)}
+    notes = [*table.notes, *_notes_on_form(table, numbers)]
+
+    needed = numbers if config.missing == "drop" else {target: y}
+    if gaps := {table.names[at]: column.gaps for at, column in needed.items() if column.gaps is not None}:
+        incomplete = np.logical_or.reduce(list(gaps.values()))
+        notes.append(_note_on_dropping(int(incomplete.sum()), len(table), gaps))
+        training, held_out = (np.asarray(rows)[~incomplete[as_index(rows)]] for rows in (training, held_out))
+        _check_split(len(training), len(held_out), config)
+        # A column may have varied only in the rows that went.
+        columns, more = _useful(table, dict(columns), training, config)
+        left_out |= more
+    notes += [f"Left out {listed(names)}: {reason}." for reason, names in _grouped(left_out).items()]
+    if not columns:
+        raise InputError(
+            " ".join(
+                [
+                    f"No feature is left beside the target {quoted(table.names[target])}.",
+                    *notes,
+                    f"Read as {table.source}.",
+                ]
+            )
+        )
+
+    inputs = []
+    for position, column in columns.items():
+        name = table.names[position]
+        if isinstance(column, Numbers):
+            raw, said = _number(name, column, training, config)
+        else:
+            if position not in table.categories and not is_listed(table, position, config.categorical):
+                column, changes = merge_spellings(column, training)
+                columns[position] = column
+                notes += _notes_on_spelling(name, changes)
+            raw, said = _category(name, column, training, held_out, config)
+        inputs.append(raw)
+        notes += said
+    encoding = Encoding(tuple(inputs), config.degree, config.intercept and any(raw.levels for raw in inputs))
+    return Plan(table, target, y, columns, training, held_out, encoding, tuple(notes))
+
+
+def _split(rows: int, config: DatasetConfig) -> tuple[Rows, Rows]:
+    """Drawn before any row is dropped, so that a row is on the same side whichever columns are used."""
+    if not config.validation:
+        return range(rows), range(0)
+    count = max(1, round(config.validation * rows))
+    _check_split(rows - count, count, config)
+    held = np.zeros(rows, dtype=bool)
+    held[np.random.default_rng([config.seed, _SPLIT_STREAM]).permutation(rows)[:count]] = True
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _check_split(training: int, held_out: int, config: DatasetConfig) -> None:
+    if config.validation and not (training and held_out):
+        raise InputError(
+            f"dataset.validation={config.validation:g} leaves {counted(training, 'row')} to train on "
+            f"and {held_out:,} held out. Each side needs at least one."
+        )
+
+
+def _useful(
+    table: Table, columns: dict[int, Column], rows: Rows, config: DatasetConfig
+) -> tuple[dict[int, Numbers | Labels], dict[str, str]]:
+    """The columns to keep, and for each other one its name and the reason."""
+    kept, left_out = {}, {}
+    for position, column in columns.items():
+        if reason := reason_to_leave_out(table, position, column, rows, config):
+            left_out[table.names[position]] = reason
+        elif not isinstance(column, Dates):
+            kept[position] = column
+    return kept, left_out
+
+
+def _number(name: str, column: Numbers, training: Rows, config: DatasetConfig) -> tuple[Input, list[str]]:
+    if config.missing != "median":
+        return Input(name, unit=column.unit), []
+    median = float(np.nanmedian(column.take(training)))
+    raw = Input(name, fill=median, unit=column.unit)
+    if column.gaps is None:
+        return raw, []
+    count = counted(int(column.gaps.sum()), "missing value")
+    return raw, [f"Filled {count} of {quoted(name)} with the median, {median:g}."]
+
+
+def _category(
+    name: str, column: Labels, training: Rows, held_out: Rows, config: DatasetConfig
+) -> tuple[Input, list[str]]:
+    seen = np.flatnonzero(np.bincount(column.take(training)))
+    raw = Input(name, tuple(column.levels[code] for code in seen))
+    baseline = f", with {quoted(raw.levels[0])} as the baseline" if config.intercept else ""
+    gap = "" if raw.levels[-1] else "; a missing value is one of them"
+    notes = [f"One-hot encoded {quoted(name)}: {counted(len(seen), 'level')}{baseline}{gap}."]
+    if totals := list(filter(re.compile(TOTAL).match, raw.levels)):
+        notes.append(
+            f"Rows with {listed(totals)} in {quoted(name)} count as data: delete them if they are sums."
+        )
+    if len(held_out) and (unseen := int((raw.places(column)[column.take(held_out)] < 0).sum())):
+        rows = counted(unseen, "held-out row")
+        notes.append(f"Set the columns of {quoted(name)} to 0 in {rows} whose level is in no training row.")
+    return raw, notes
+
+
+def _note_on_dropping(dropped: int, rows: int, gaps: dict[str, NDArray[np.bool_]]) -> str:
+    counts = sorted(((int(mask.sum()), name) for name, mask in gaps.items()), reverse=True)
+    blame = ", ".join(f"{quoted(name)} ({count:,})" for count, name in counts[:8]) + ", …" * (len(counts) > 8)
+    if 2 * dropped > rows:
+        raise InputError(
+            f"{dropped:,} of {rows:,} rows have a missing number, in {blame}. "
+            "Name the worst columns in dataset.exclude, or fill features with dataset.missing=median."
+        )
+    return f"Dropped {dropped:,} of {rows:,} rows for a missing number in {blame}."
+
+
+def _notes_on_form(table: Table, numbers: dict[int, Numbers]) -> list[str]:
+    forms = {table.names[at]: numbers[at].form for at in sorted(numbers) if numbers[at].form}
+    return [f"Read {listed(names)} {form}." for form, names in _grouped(forms).items()]
+
+
+def _notes_on_spelling(name: str, changes: dict[str, str]) -> list[str]:
+    if not changes:
+        return []
+    read_as = f"{listed(changes, 4)} as {listed(changes.values(), 4)}"
+    return [f"Read {read_as} in {quoted(name)}; dataset.categorical keeps such spellings apart."]
+
+
+def _grouped(phrases: dict[str, str]) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for name, phrase in phrases.items():
+        names[phrase].append(name)
+    return names

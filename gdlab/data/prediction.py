@@ -1,0 +1,56 @@
+"""Encode the rows of a file as a run encoded its training rows."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from gdlab.core.types import Floats
+from gdlab.data.config import DatasetConfig, File
+from gdlab.data.encoding import Encoding
+from gdlab.data.table import Table
+from gdlab.errors import InputError
+
+
+def encode_file(
+    encoding: Encoding, path: str | os.PathLike[str], config: DatasetConfig | None = None
+) -> Floats:
+    """One design row per row of the file. It holds NaN where a number is missing and cannot be filled.
+
+    The file need not have the form of the one in `config`: options that fail on it are dropped.
+    """
+    from gdlab.data.files import read
+
+    errors = []
+    for file in _ways_to_read(os.fspath(path), config):
+        try:
+            return encoding.encode_table(_aligned(read(file), encoding), config.na_values if config else ())
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _ways_to_read(path: str, config: DatasetConfig | None) -> list[File]:
+    trained_on = config.source if config else None
+    if not isinstance(trained_on, File):
+        return [File(path)]
+    if Path(path).expanduser().resolve() == Path(trained_on.path).expanduser().resolve():
+        return [trained_on]
+    same_kind = Path(path).suffix == Path(trained_on.path).suffix
+    # A wrong header row or footer would lose rows without an error.
+    alike = replace(
+        trained_on, path=path, format=trained_on.format if same_kind else None, header_row=None, footer=None
+    )
+    return list(dict.fromkeys([alike, File(path)]))
+
+
+def _aligned(table: Table, encoding: Encoding) -> Table:
+    """Supply the columns that a sparse file leaves out, or the names that a bare matrix lacks."""
+    absent = tuple(name for name in encoding.columns if table.index.find(name) is None)
+    if table.sparse:
+        zeros = (np.zeros(len(table)),) * len(absent)
+        return replace(table, headings=table.names + absent, cells=table.cells + zeros)
+    if absent and not any(table.headings) and len(table.cells) == len(encoding.columns):
+        return replace(table, headings=encoding.columns)
+    return table

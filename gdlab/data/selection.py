@@ -1,0 +1,133 @@
+"""Choose the target and the feature columns of a table."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from gdlab.core.types import Floats
+from gdlab.data.columns import MISSING, Column, Dates, Labels, Numbers, Rows, as_index
+from gdlab.data.config import DatasetConfig
+from gdlab.data.names import fold, listed, quoted
+from gdlab.data.table import Table
+from gdlab.errors import InputError
+
+_ID_HEADING = re.compile(
+    r"(?i:#|unnamed: ?\d+|\.\.\.1|no\.?|nr\.?|idx|index|row|row[ _.]?(?:names?|number|id)|(?:.*[ _.])?id)"
+    r"|.*[a-z]I[dD]|__index_level_\d+__"
+)
+_MOST_LEVELS_OF_FEW_ROWS = 20
+
+
+def choose_target(table: Table, config: DatasetConfig) -> tuple[int, Numbers]:
+    position = len(table.cells) - 1 if config.target is None else table.index.find(config.target)
+    if position is None:
+        problem = f"There is no column {quoted(str(config.target))}"
+    else:
+        column = table.column(position, config.na_values)
+        if isinstance(column, Numbers) and _has_values(column):
+            return position, column
+        content = {Numbers: "no values", Labels: "text", Dates: "dates"}[type(column)]
+        default = ", the last column," if config.target is None else ""
+        problem = f"The target {quoted(table.names[position])}{default} holds {content}"
+    if candidates := _numeric_columns(table, config):
+        raise InputError(f"{problem}. Set dataset.target to one of {listed(candidates, 30)}.")
+    raise InputError(f"{problem}, and no column holds numbers. Read as {table.source}.")
+
+
+def candidate_features(table: Table, config: DatasetConfig, target: int) -> dict[int, Column]:
+    excluded = {table.position(name, "dataset.exclude") for name in config.exclude}
+    categorical = {table.position(name, "dataset.categorical") for name in config.categorical}
+    if config.features is None:
+        positions = [position for position in range(len(table.cells)) if position != target]
+    else:
+        positions = [table.position(name, "dataset.features") for name in config.features]
+    if target in {*positions, *categorical} - excluded:
+        raise InputError(
+            f"{quoted(table.names[target])} is the target, so it cannot be a feature. "
+            "Take it off the list, or set another dataset.target."
+        )
+    return {
+        position: table.column(position, config.na_values, categorical=position in categorical)
+        for position in positions
+        if position not in excluded
+    }
+
+
+def reason_to_leave_out(
+    table: Table, position: int, column: Column, rows: Rows, config: DatasetConfig
+) -> str | None:
+    """Why a column is of no use, judged on the training rows. What the user asked for by name stays."""
+    if isinstance(column, Dates):
+        if config.features is not None:
+            raise InputError(
+                f"{quoted(table.names[position])} holds dates. Turn them into numbers, "
+                "or name the column in dataset.categorical."
+            )
+        return "dates or times"
+    asked_for = config.features is not None
+    if isinstance(column, Labels):
+        count = np.count_nonzero(np.bincount(column.take(rows)))
+        if count == 1:
+            return "constant" if config.intercept else None
+        if asked_for or position in table.categories or is_listed(table, position, config.categorical):
+            return None
+        return "text that names rows, not groups" if _names_rows(column, rows, int(count)) else None
+    if not _has_values(column, rows):
+        return "no values"
+    if asked_for or config.source is None:
+        return None
+    # Without an intercept, a constant column stands in for one.
+    if config.intercept and _is_constant(column, rows):
+        return "constant"
+    heading = table.headings[position]
+    may_be_id = _ID_HEADING.fullmatch(heading) if heading else position == 0 and any(table.headings)
+    return "row numbers or ids" if may_be_id and _are_ids(column.take(rows)) else None
+
+
+def is_listed(table: Table, position: int, names: tuple[str, ...]) -> bool:
+    return any(table.index.find(name) == position for name in names)
+
+
+def merge_spellings(column: Labels, rows: Rows) -> tuple[Labels, dict[str, str]]:
+    """Join levels such as North and north under the commoner spelling. Codes such as a and A stay apart."""
+    counts = np.bincount(column.take(rows), minlength=len(column.levels))
+    usual: dict[str, int] = {}
+    merged = np.arange(len(column.levels))
+    for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        if len(column.levels[code]) > 1:
+            merged[code] = usual.setdefault(fold(column.levels[code]), code)
+    changes = {column.levels[code]: column.levels[to] for code, to in enumerate(merged) if code != to}
+    return (Labels(merged[column.codes], column.levels) if changes else column), changes
+
+
+def _numeric_columns(table: Table, config: DatasetConfig) -> list[str]:
+    names = []
+    for position, name in enumerate(table.names):
+        with suppress(InputError):
+            if isinstance(column := table.column(position, config.na_values), Numbers) and _has_values(
+                column
+            ):
+                names.append(name)
+    return names
+
+
+def _has_values(column: Numbers, rows: Rows | None = None) -> bool:
+    return column.gaps is None or not (column.gaps if rows is None else column.gaps[as_index(rows)]).all()
+
+
+def _is_constant(column: Numbers, rows: Rows) -> bool:
+    # The first rows nearly always settle it.
+    samples = (column.take(part) for part in (rows[:100], rows))
+    return not any(np.fmin.reduce(values) < np.fmax.reduce(values) for values in samples)
+
+
+def _names_rows(column: Labels, rows: Rows, levels: int) -> bool:
+    filled = len(rows)
+    if column.levels[-1] == MISSING and (gaps := int((column.take(rows) == len(column.levels) - 1).sum())):
+        filled, levels = filled - gaps, levels - 1
+    return levels == len(rows) or levels > max(_MOST_LEVELS_OF_FEW_ROWS, filled / 2)
+
+
+def _are_ids(values: Floats) -> bool:
+    return bool((values == np.floor(values)).all()) and len(np.unique(values)) > 0.9 * len(values)

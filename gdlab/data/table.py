@@ -1,0 +1,108 @@
+"""Named columns as their source stores them, each interpreted when it is first asked for."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from gdlab.core.types import Floats
+from gdlab.data.columns import Cells, Column, Numbers, Rows, all_finite, as_labels
+from gdlab.data.names import Index, distinct, listed, quoted
+from gdlab.data.notation import BadCell, is_gap, is_number
+from gdlab.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    headings: tuple[str, ...]
+    """As written; empty for a column without one."""
+    cells: tuple[Cells, ...]
+    row_numbers: Rows
+    """Where the user finds each row, counting from 1."""
+    source: str = ""
+    notes: tuple[str, ...] = ()
+    decimal: str | None = "."
+    """The decimal mark of a number such as 1,234 that reads both ways; None if nothing tells."""
+    categories: frozenset[int] = frozenset()
+    """The columns that the source itself declares categorical."""
+    matrix: Floats | None = None
+    """The leading columns, if they are one C-contiguous array that can serve as X."""
+    sparse: bool = False
+    """Whether a column that is not there is all zeros."""
+    _read: dict[tuple[int, tuple[str, ...], bool], Column] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return distinct([heading or f"c{number}" for number, heading in enumerate(self.headings, 1)])
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.names)
+
+    def position(self, name: str, key: str) -> int:
+        """Where the column is that `key` names."""
+        if (position := self.index.find(name)) is None:
+            raise InputError(f"{key}: there is no column {quoted(name)}. There are {listed(self.names, 30)}.")
+        return position
+
+    def column(self, position: int, na_values: tuple[str, ...] = (), *, categorical: bool = False) -> Column:
+        key = (position, na_values, categorical or position in self.categories)
+        if key not in self._read:
+            try:
+                self._read[key] = self._interpret(*key)
+            except BadCell as cell:
+                raise self.error(cell.row, position, str(cell)) from None
+        return self._read[key]
+
+    def error(self, row: int, position: int, problem: str) -> InputError:
+        return InputError(f"Row {self.row_numbers[row]}, column {quoted(self.names[position])}: {problem}")
+
+    def not_numbers(self, position: int) -> InputError:
+        """The error for a column of text where numbers are needed, at its first word."""
+        texts = [str(cell or "").strip() for cell in self.cells[position]]
+        row = next((row for row, text in enumerate(texts) if not is_gap(text) and not is_number(text)), 0)
+        return self.error(row, position, f"{quoted(texts[row])} is not a number.")
+
+    def _interpret(self, position: int, na_values: tuple[str, ...], categorical: bool) -> Column:
+        cells = self.cells[position]
+        if isinstance(cells, np.ndarray):
+            column: Column = Numbers(cells)
+        else:
+            from gdlab.data.cells import interpret
+
+            column = interpret(cells, na_values, self.decimal, categorical)
+        if not isinstance(column, Numbers):
+            return column
+        if na_values or not self.is_finite(position, column.values):
+            column = _with_gaps(column, na_values)
+        return as_labels(column) if categorical else column
+
+    def is_finite(self, position: int, values: Cells) -> bool:
+        if isinstance(values, np.ndarray):
+            return position < self._finite_columns or all_finite(values)
+        return not values.has_nulls() and math.isfinite(values.sum())
+
+    @cached_property
+    def _finite_columns(self) -> int:
+        return self.matrix.shape[1] if self.matrix is not None and all_finite(self.matrix) else 0
+
+
+def _with_gaps(column: Numbers, na_values: tuple[str, ...]) -> Numbers:
+    """The column with its missing values found, among them markers such as -999."""
+    values = np.asarray(column.values)
+    for text in na_values:
+        with suppress(ValueError):
+            if (marked := values == float(text)).any():
+                values = np.where(marked, np.nan, values)
+                column = replace(column, values=values)
+    if (infinite := np.isinf(values)).any():
+        row = int(infinite.argmax())
+        fix = f"Correct it, or set dataset.na_values={values[row]}."
+        raise BadCell(row, f"{values[row]} is not a finite number. {fix}")
+    gaps = np.isnan(values)
+    return replace(column, gaps=gaps) if gaps.any() else column
