@@ -16,7 +16,7 @@ from gdlab.tracking.bulk import insert_runs, run_id_of
 from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, USED_TAG, fit_values
 from gdlab.tracking.database import PATIENCE_SECONDS, explained, is_writable, transaction
 from gdlab.tracking.location import artifact_root
-from gdlab.tracking.spool import Parcel, Spool
+from gdlab.tracking.spool import Parcel, spool_for
 from gdlab.tracking.store import KEY_TAG, Entry, Store, StoredRun
 
 # CROSS JOIN fixes the order of the loops: SQLite has no statistics to choose one by.
@@ -37,7 +37,7 @@ class EmbeddedStore(Store):
         self._path = path
         self._root = str(artifact_root(path))
         self._artifacts = folder_of(db, self._root, self._root)
-        self._spool = Spool(path.with_name(f"{path.name}.spool"))
+        self._spool = spool_for(path)
         # For each prepared experiment: the last row looked at, and the runs stored since, by key.
         self._newcomers: dict[str, tuple[int, dict[str, str]]] = {}
         if is_writable(path):
@@ -100,8 +100,7 @@ class EmbeddedStore(Store):
         try:
             self._write(experiment, entries, once=True, patience=0.3)
         except StoreError:
-            with explained(self._path):
-                self._spool.add(Parcel(experiment, [conventions.as_stored(entry) for entry in entries]))
+            self._spool.add(Parcel(experiment, [conventions.as_stored(entry) for entry in entries]))
 
     def tag_runs(self, ids: Collection[str], tags: Mapping[str, str]) -> None:
         with explained(self._path), transaction(self._db):
@@ -212,12 +211,13 @@ class EmbeddedStore(Store):
         if experiment not in self._newcomers:
             return {}
         last_row, found = self._newcomers[experiment]
-        for last_row, key, run_id in self._query(  # noqa: B020
+        rows = self._query(
             f"SELECT runs.rowid, keys.value, runs.run_uuid FROM {_WHOLE_RUNS} "
             "AND runs.rowid > ? AND experiment_id = ? AND status = 'FINISHED' ORDER BY runs.rowid",
             last_row,
             experiment_id,
-        ):
+        )
+        for _, key, run_id in rows:
             found.setdefault(key, run_id)
-        self._newcomers[experiment] = (last_row, found)
+        self._newcomers[experiment] = (rows[-1][0] if rows else last_row, found)
         return found

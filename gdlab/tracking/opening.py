@@ -9,7 +9,10 @@ from gdlab.tracking.artifacts import follow_move
 from gdlab.tracking.bulk import knows_tables
 from gdlab.tracking.database import connect, explained, is_writable, tune
 from gdlab.tracking.embedded import EmbeddedStore
+from gdlab.tracking.environment import configure_mlflow
+from gdlab.tracking.files import locked
 from gdlab.tracking.location import artifact_root, locate, nothing_stored
+from gdlab.tracking.spool import spool_for
 from gdlab.tracking.store import Store
 
 
@@ -20,11 +23,34 @@ def open_store(uri: str | None, *, create: bool) -> Store:
     Results that an earlier command could not store are delivered first.
     """
     location = locate(uri)
-    if isinstance(location, Path) and (embedded := _open_file(location, create)):
-        return embedded
+    if isinstance(location, Path):
+        return _open_file(location, create) or _open_client(location)
+    return _open_remote(location, create)
+
+
+def _open_client(location: Path | str) -> Store:
+    configure_mlflow()
     from gdlab.tracking.client import ClientStore
 
-    return ClientStore(location, create=create)
+    return ClientStore(location)
+
+
+def _open_remote(uri: str, create: bool) -> Store:
+    from gdlab.tracking.remote import check_remote
+
+    configure_mlflow()
+    spool = spool_for(uri)
+    if create and not is_writable(spool.folder / "parcel"):
+        raise InputError(
+            f"Results wait in {spool.folder} until the store has them, but that folder is read-only. "
+            "Work in another folder."
+        )
+    if check_remote(uri):
+        return _open_client(uri)
+    if not create:
+        raise nothing_stored(uri)
+    with locked(spool.folder.with_name("setup")):  # MLflow cannot create its tables twice at once.
+        return _open_client(uri)
 
 
 def _open_file(path: Path, create: bool) -> EmbeddedStore | None:

@@ -8,11 +8,14 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from gdlab.errors import GdlabError
+from gdlab.errors import GdlabError, StoreError
 from gdlab.tracking.files import draft_of, locked, publish
+from gdlab.tracking.location import mlflow_uri, outputs_folder
+from gdlab.tracking.redaction import redact
 from gdlab.tracking.store import Curve, Entry
 
 
@@ -36,11 +39,17 @@ class Spool:
     def add(self, parcel: Parcel) -> Path:
         import orjson
 
-        self.folder.mkdir(parents=True, exist_ok=True)
         file = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex}.json"
-        with draft_of(file) as draft:
-            draft.write_bytes(orjson.dumps(parcel, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY))
-            publish(draft, file)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with draft_of(file) as draft:
+                draft.write_bytes(orjson.dumps(parcel, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY))
+                publish(draft, file)
+        except OSError as error:
+            raise StoreError(
+                f"Results cannot be kept in {self.folder}: {error.strerror}. "
+                "See whether the disk is full or the folder read-only, then run the command again."
+            ) from None
         return file
 
     def deliver(self, send: Callable[[Parcel], object]) -> None:
@@ -53,6 +62,14 @@ class Spool:
                             break
         except OSError as error:
             _warn(self.folder, error)
+
+
+def spool_for(location: Path | str) -> Spool:
+    """A store's spool. Its name holds no secret, and stays the same when a password changes."""
+    if isinstance(location, Path):
+        return Spool(location.with_name(f"{location.name}.spool"))
+    address = redact(mlflow_uri(location)).rstrip("/")
+    return Spool(outputs_folder() / "spool" / sha256(address.encode()).hexdigest()[:16])
 
 
 def _try_sending(file: Path, send: Callable[[Parcel], object]) -> bool:
