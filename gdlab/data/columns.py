@@ -35,8 +35,13 @@ class Numbers:
         """The values in `rows`, NaN where missing. Only that stretch of the column is converted."""
         if not len(rows):
             return np.empty(0)
-        span = np.asarray(self.values[int(rows[0]) : int(rows[-1]) + 1])
-        return span if len(span) == len(rows) else span[np.asarray(rows) - rows[0]]
+        start, stop, values = int(rows[0]), int(rows[-1]) + 1, self.values
+        span = (
+            values[start:stop]
+            if isinstance(values, np.ndarray)
+            else values.slice(start, stop - start).to_numpy()
+        )
+        return span if len(span) == len(rows) else span[np.asarray(rows) - start]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The recorded way from raw columns to the columns of the design matrix."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +11,10 @@ import numpy as np
 
 from gdlab.core.types import Floats, Integers
 from gdlab.data.columns import Labels, Numbers, Rows
+from gdlab.data.frames import text_cells
 from gdlab.data.limits import check_size
 from gdlab.data.names import Index, distinct, listed, quoted
-from gdlab.data.notation import decimal_mark
+from gdlab.data.notation import CURRENCY, decimal_mark
 from gdlab.data.table import Table
 from gdlab.errors import InputError, unknown
 
@@ -80,8 +82,6 @@ class Encoding:
 
     def encode_values(self, values: Mapping[str, str]) -> Floats:
         """The 1 × n design row for typed values."""
-        from gdlab.data.frames import text_cells
-
         known = Index(self.columns)
         for name in values:
             if known.find(name) is None:
@@ -178,8 +178,9 @@ def _new_column(raw: Input, table: Table, na_values: tuple[str, ...]) -> Numbers
         return column
     if not isinstance(column, Numbers):
         raise table.not_numbers(position)
-    if raw.unit and column.unit and raw.unit != column.unit:
+    if column.unit not in ("", raw.unit) and (raw.unit or not re.fullmatch(CURRENCY, column.unit)):
+        known = f"in {quoted(raw.unit)}" if raw.unit else "as a plain number"
         raise InputError(
-            f"{quoted(raw.name)} is in {quoted(column.unit)}, but the run knows it in {quoted(raw.unit)}."
+            f"{quoted(raw.name)} is given in {quoted(column.unit)}, but the run knows it {known}."
         )
     return column

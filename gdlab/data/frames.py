@@ -118,6 +118,8 @@ def _polars_cells(series: "pl.Series") -> "pl.Series":
 
     if series.dtype.is_integer() or series.dtype.is_float() or series.dtype == pl.Boolean:
         return series.cast(pl.Float64)
+    if series.dtype.is_decimal():  # By way of text, which rounds correctly.
+        return series.cast(pl.String).cast(pl.Float64)
     if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Duration, pl.Object):
         return text_cells(series.to_list())
     return series.cast(pl.String)

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gdlab.core.types import Floats
-from gdlab.data.columns import Column, Dates, Labels, Numbers, Rows, as_index
+from gdlab.data.columns import Column, Dates, Labels, Numbers, Rows
 from gdlab.data.config import DatasetConfig
 from gdlab.data.dataset import Dataset
 from gdlab.data.encoding import Encoding, Input
@@ -17,7 +19,7 @@ from gdlab.data.notation import TOTAL
 from gdlab.data.selection import (
     candidate_features,
     choose_target,
-    is_listed,
+    is_declared_categorical,
     merge_spellings,
     reason_to_leave_out,
 )
@@ -68,45 +70,43 @@ def make_plan(table: Table, config: DatasetConfig) -> Plan:
     target, y = choose_target(table, config)
     training, held_out = _split(len(table), config)
     columns, left_out = _useful(table, candidate_features(table, config, target), training, config)
-    numbers = {target: y} | {at: column for at, column in columns.items() if isinstance(column, Numbers)}
+    numbers = {at: column for at, column in columns.items() if isinstance(column, Numbers)} | {target: y}
     notes = [*table.notes, *_notes_on_form(table, numbers)]
 
     needed = numbers if config.missing == "drop" else {target: y}
     if gaps := {table.names[at]: column.gaps for at, column in needed.items() if column.gaps is not None}:
-        incomplete = np.logical_or.reduce(list(gaps.values()))
+        incomplete = reduce(np.logical_or, gaps.values())
         notes.append(_note_on_dropping(int(incomplete.sum()), len(table), gaps))
-        training, held_out = (np.asarray(rows)[~incomplete[as_index(rows)]] for rows in (training, held_out))
+        training, held_out = _without(training, incomplete), _without(held_out, incomplete)
         _check_split(len(training), len(held_out), config)
         # A column may have varied only in the rows that went.
-        columns, more = _useful(table, dict(columns), training, config)
+        columns, more = _useful(table, columns, training, config)
         left_out |= more
     notes += [f"Left out {listed(names)}: {reason}." for reason, names in _grouped(left_out).items()]
     if not columns:
-        raise InputError(
-            " ".join(
-                [
-                    f"No feature is left beside the target {quoted(table.names[target])}.",
-                    *notes,
-                    f"Read as {table.source}.",
-                ]
-            )
-        )
+        problem = f"No feature is left beside the target {quoted(table.names[target])}."
+        raise InputError(" ".join([problem, *notes, f"Read as {table.source or 'arrays'}."]))
 
     inputs = []
     for position, column in columns.items():
         name = table.names[position]
-        if isinstance(column, Numbers):
-            raw, said = _number(name, column, training, config)
+        if isinstance(column, Labels) and not is_declared_categorical(table, position, config):
+            column, changes = merge_spellings(column, training)
+            columns[position] = column
+            notes += _notes_on_spelling(name, changes)
+        if isinstance(column, Labels):
+            raw, remarks = _category(name, column, training, held_out, config)
         else:
-            if position not in table.categories and not is_listed(table, position, config.categorical):
-                column, changes = merge_spellings(column, training)
-                columns[position] = column
-                notes += _notes_on_spelling(name, changes)
-            raw, said = _category(name, column, training, held_out, config)
+            raw, remarks = _number(name, column, training, config)
         inputs.append(raw)
-        notes += said
+        notes += remarks
     encoding = Encoding(tuple(inputs), config.degree, config.intercept and any(raw.levels for raw in inputs))
     return Plan(table, target, y, columns, training, held_out, encoding, tuple(notes))
+
+
+def _without(rows: Rows, unwanted: NDArray[np.bool_]) -> Rows:
+    positions = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+    return positions[~unwanted[positions]]
 
 
 def _split(rows: int, config: DatasetConfig) -> tuple[Rows, Rows]:
@@ -129,7 +129,7 @@ def _check_split(training: int, held_out: int, config: DatasetConfig) -> None:
 
 
 def _useful(
-    table: Table, columns: dict[int, Column], rows: Rows, config: DatasetConfig
+    table: Table, columns: Mapping[int, Column], rows: Rows, config: DatasetConfig
 ) -> tuple[dict[int, Numbers | Labels], dict[str, str]]:
     """The columns to keep, and for each other one its name and the reason."""
     kept, left_out = {}, {}

@@ -16,7 +16,7 @@ from gdlab.errors import InputError
 def encode_file(
     encoding: Encoding, path: str | os.PathLike[str], config: DatasetConfig | None = None
 ) -> Floats:
-    """One design row per row of the file. It holds NaN where a number is missing and cannot be filled.
+    """One design row per row of the file. A missing number that cannot be filled stays NaN.
 
     The file need not have the form of the one in `config`: options that fail on it are dropped.
     """

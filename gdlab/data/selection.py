@@ -5,17 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from gdlab.core.types import Floats
 from gdlab.data.columns import MISSING, Column, Dates, Labels, Numbers, Rows, as_index
 from gdlab.data.config import DatasetConfig
 from gdlab.data.names import fold, listed, quoted
 from gdlab.data.table import Table
 from gdlab.errors import InputError
 
-_ID_HEADING = re.compile(
-    r"(?i:#|unnamed: ?\d+|\.\.\.1|no\.?|nr\.?|idx|index|row|row[ _.]?(?:names?|number|id)|(?:.*[ _.])?id)"
-    r"|.*[a-z]I[dD]|__index_level_\d+__"
-)
+_ID_HEADING = re.compile(r"(?i:|unnamed: ?\d+|\.\.\.1|__index_level_\d+__|(?:.*[ _.])?id)|.*[a-z]I[dD]")
+_COUNTER_HEADING = re.compile(r"(?i)#|n[or]\.?|idx|index|row[ _.]?(?:names?|number)?")
 _MOST_LEVELS_OF_FEW_ROWS = 20
 
 
@@ -58,35 +55,31 @@ def reason_to_leave_out(
     table: Table, position: int, column: Column, rows: Rows, config: DatasetConfig
 ) -> str | None:
     """Why a column is of no use, judged on the training rows. What the user asked for by name stays."""
-    if isinstance(column, Dates):
-        if config.features is not None:
-            raise InputError(
-                f"{quoted(table.names[position])} holds dates. Turn them into numbers, "
-                "or name the column in dataset.categorical."
-            )
-        return "dates or times"
     asked_for = config.features is not None
+    if isinstance(column, Dates):
+        if asked_for:
+            fix = "Turn them into numbers, or name the column in dataset.categorical."
+            raise InputError(f"{quoted(table.names[position])} holds dates. {fix}")
+        return "dates or times"
     if isinstance(column, Labels):
         count = np.count_nonzero(np.bincount(column.take(rows)))
         if count == 1:
             return "constant" if config.intercept else None
-        if asked_for or position in table.categories or is_listed(table, position, config.categorical):
+        if asked_for or is_declared_categorical(table, position, config):
             return None
         return "text that names rows, not groups" if _names_rows(column, rows, int(count)) else None
     if not _has_values(column, rows):
         return "no values"
-    if asked_for or config.source is None:
+    if asked_for or config.source is None:  # Arrays from Python keep every column of numbers.
         return None
     # Without an intercept, a constant column stands in for one.
     if config.intercept and _is_constant(column, rows):
         return "constant"
-    heading = table.headings[position]
-    may_be_id = _ID_HEADING.fullmatch(heading) if heading else position == 0 and any(table.headings)
-    return "row numbers or ids" if may_be_id and _are_ids(column.take(rows)) else None
+    return "row numbers or ids" if _is_identifier(table, position, column, rows) else None
 
 
-def is_listed(table: Table, position: int, names: tuple[str, ...]) -> bool:
-    return any(table.index.find(name) == position for name in names)
+def is_declared_categorical(table: Table, position: int, config: DatasetConfig) -> bool:
+    return position in table.categories or position in map(table.index.find, config.categorical)
 
 
 def merge_spellings(column: Labels, rows: Rows) -> tuple[Labels, dict[str, str]]:
@@ -129,5 +122,13 @@ def _names_rows(column: Labels, rows: Rows, levels: int) -> bool:
     return levels == len(rows) or levels > max(_MOST_LEVELS_OF_FEW_ROWS, filled / 2)
 
 
-def _are_ids(values: Floats) -> bool:
-    return bool((values == np.floor(values)).all()) and len(np.unique(values)) > 0.9 * len(values)
+def _is_identifier(table: Table, position: int, column: Numbers, rows: Rows) -> bool:
+    """Both the heading and the values must say so: NO may be a gas, and x may well be 1, 2, 3."""
+    heading = table.headings[position]
+    is_id = _ID_HEADING.fullmatch(heading) and (heading or (position == 0 and any(table.headings)))
+    if not is_id and not _COUNTER_HEADING.fullmatch(heading):
+        return False
+    values = column.take(rows)
+    if (values != np.floor(values)).any():
+        return False
+    return bool((np.diff(values) > 0).all() or (is_id and len(np.unique(values)) > 0.9 * len(values)))

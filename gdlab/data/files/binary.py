@@ -24,26 +24,26 @@ from gdlab.errors import InputError, unknown
 def read_workbook(path: Path, file: File) -> Table:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    notes: tuple[str, ...] = ()
     with _reading(file, "a workbook"):
-        book = CalamineWorkbook.from_path(path, load_merged_cells=False)
-        if file.sheet is not None:
-            sheet = book.get_sheet_by_name(_sheet_name(file.sheet, book.sheet_names))
-        else:
-            names = [
-                about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible
-            ]
-            sheets = map(book.get_sheet_by_name, names)
-            sheet = next((s for s in sheets if min(s.height, s.width) > 1), None) or book.get_sheet_by_index(
-                0
-            )
-            if others := [name for name in names if name != sheet.name]:
-                notes = (f"Read the sheet {quoted(sheet.name)}; dataset.sheet can choose {listed(others)}.",)
+        book = CalamineWorkbook.from_path(path)
+        visible = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
+        names = visible if file.sheet is None else [_sheet_name(file.sheet, book.sheet_names)]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names + names[:1])
+        # A cover sheet holds no table. If none does, the first sheet comes round again.
+        for sheet in sheets:
+            if min(sheet.height, sheet.width) > 1:
+                break
         values = sheet.to_python(skip_empty_area=False)
     decimal = file.decimal or "."
     records = [[_cell_text(value, decimal) for value in row] for row in values]
     layout = find_layout(records[: HEAD_ROWS + (file.header_row or 0)], file)
     table = to_table(as_frame(records[layout.start :], layout), layout, file, decimal)
+    others = [name for name in names if name != sheet.name]
+    notes = (
+        (f"Read the sheet {quoted(sheet.name)}; dataset.sheet can choose {listed(others)}.",)
+        if others
+        else ()
+    )
     return replace(table, source=f"sheet {quoted(sheet.name)}, {table.source}", notes=notes + table.notes)
 
 

@@ -36,6 +36,8 @@ def to_table(frame: pl.DataFrame, layout: Layout, file: File, decimal: str | Non
     numbers: Rows = range(layout.start + 1, layout.start + 1 + frame.height)
     if (empty := _empty_rows(frame)) is not None:
         frame, numbers = frame.filter(~empty), np.asarray(numbers)[~empty.to_numpy()]
+    if frame.is_empty():
+        raise InputError(f"'{file.path}' has no rows of data.")
     notes = layout.notes
     if footer := _footer_rows(frame, decimal) if file.footer is None else file.footer:
         if footer >= frame.height:
@@ -56,20 +58,23 @@ def to_table(frame: pl.DataFrame, layout: Layout, file: File, decimal: str | Non
 
 
 def _fitted(records: Iterable[Record], layout: Layout, aligned: bool) -> Iterator[Record]:
-    width = len(layout.headings)
+    """Records of the table's width. One that does not fit is an error, unless it is a closing remark."""
+    width, misfit = len(layout.headings), None
     for number, record in enumerate(records, layout.start + 1):
-        if len(record) == width:
+        if len(record) == width and not misfit:
             yield record
             continue
         cells = [cell.strip() for cell in record]
-        shifted = any(cells[width:]) or (not aligned and any(cells))
-        if shifted and _is_remark(cells):
-            cells = [" ".join(cells)]
-        elif shifted:
-            raise InputError(
+        if any(cells[width:]) or (not aligned and 0 < sum(map(bool, cells)) < width):
+            misfit = misfit or InputError(
                 f"Row {number} has {counted(len(cells), 'cell')}, but the table has {width:,}: "
                 f"{quoted(' | '.join(cells))}. Correct it, or set dataset.separator or dataset.header."
             )
+            if not _is_remark(cells):
+                raise misfit
+            cells = [" ".join(cells)]
+        elif misfit and any(map(is_number, cells)):
+            raise misfit
         yield (cells + [""] * width)[:width]
 
 

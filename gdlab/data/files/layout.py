@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from statistics import median_high
 
 from gdlab.data.config import File
@@ -17,6 +17,7 @@ HEAD_ROWS = 200
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[$€£%°-].{0,3}|[kcm]?m[²³23]?|[km]g|m/s|km/h|sq\.? ?ft|k?Pa|USD|EUR|years|units?"
 )
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _HEADER_FIX = "Set dataset.header to the number of the row that names the columns, or to false."
 
 
@@ -76,7 +77,11 @@ def find_layout(records: list[Record], file: File) -> Layout:
         first = quoted(" ".join(filter(None, rows[skipped[0]])))
         count = counted(len(skipped), "row")
         notes.append(f"Skipped {count} above the data, such as row {skipped[0] + 1}: {first}.")
-    if header is not None and file.header is None and body.numbers(rows[header]):
+    if (
+        header is not None
+        and file.header is None
+        and any(n[-1].isdigit() for n in body.numbers(rows[header]))
+    ):
         notes.append(f"Took row {header + 1} as the header, though it holds numbers; dataset.header sets it.")
     return Layout(tuple(headings), header, start, sample, tuple(notes))
 
@@ -106,11 +111,11 @@ def _find_header(rows: list[Record], body: _Body, file: File) -> int | None:
     first_data = next((at for at in full if body.numbers(rows[at]) and not body.words(rows[at])), len(rows))
     candidates = [at for at, row in enumerate(rows[:first_data]) if body.words(row) and body.is_wide(row)]
     if candidates:
-        return max(candidates, key=lambda at: _merit(rows, at, body))
+        return _best_header({at: _merit(rows[at], body) for at in candidates}, file)
     if file.header:
         return full[0]
     first, second, *_ = [body.numbers(row) for row in rows[first_data : first_data + 2]] + [[], []]
-    if second and _counts_up(first) and not _counts_up(second, anywhere=True):
+    if _are_names(first, second):
         raise InputError(
             f"Row {first_data + 1} of '{file.path}' could be data, or numbers that name the columns. "
             "Set dataset.header=true or dataset.header=false."
@@ -118,29 +123,37 @@ def _find_header(rows: list[Record], body: _Body, file: File) -> int | None:
     return None
 
 
-def _merit(rows: list[Record], at: int, body: _Body) -> tuple[object, ...]:
-    """A header names more columns than a title or group names do, and holds no data or units."""
-    row = rows[at]
+def _merit(row: Record, body: _Body) -> float:
+    """A header names more columns than a title or group names do, and holds neither data nor units."""
     is_like_data = any(map(is_number, row)) or body.shares_a_label(row)
     units = sum(bool(_UNIT.fullmatch(cell)) for cell in row)
-    names = len({cell for cell in row if cell})
-    # Only the first column of a header is often unnamed, so a row like data needs more than that to win.
-    return names - 2 * is_like_data - units / 2, not is_like_data, -at if is_like_data else at
+    # A header may leave a column unnamed, so a row that looks like data must lose more than one point.
+    return len({cell for cell in row if cell}) - 2 * is_like_data - units / 2
+
+
+def _best_header(merits: dict[int, float], file: File) -> int:
+    best = max(merits, key=lambda at: (merits[at], at))
+    if merits.get(best - 1) == merits[best]:
+        raise InputError(f"Row {best} or row {best + 1} of '{file.path}' could be the header. {_HEADER_FIX}")
+    return best
 
 
 def _is_subheading(row: Record, body: _Body, distance: int) -> bool:
     """Units or a rule, just under the header."""
-    has_digits = any(re.search(r"\d\d|^\d|\s\d", cell) for cell in row)
-    return distance <= 2 and body.words(row) > 0 and not has_digits and not body.shares_a_label(row)
+    has_numbers = any(re.search(r"\d\d|(?<![^\W\d])\d", cell) for cell in row)
+    if distance > 2 or has_numbers or body.shares_a_label(row):
+        return False
+    return body.words(row) >= (1 if any(map(_UNIT.fullmatch, row)) else 2)
 
 
-def _counts_up(cells: list[str], anywhere: bool = False) -> bool:
-    """Whether the cells are 0, 1, 2, … as pandas names columns, or years in a row."""
-    if not all(cell.isdecimal() for cell in cells) or len(cells) < 2:
+def _are_names(cells: list[str], below: list[str]) -> bool:
+    """Whether the numbers are 0, 1, 2, … as pandas names columns, or rising years, unlike those below."""
+    if len(cells) < 2 or not below or not all(map(str.isdecimal, cells)):
         return False
     numbers = list(map(int, cells))
-    plausible = anywhere or 1900 <= numbers[0] <= 2100 or (numbers[0] == 0 and len(numbers) > 2)
-    return plausible and all(b == a + 1 for a, b in pairwise(numbers))
+    if all(map(_YEAR.fullmatch, cells)):
+        return numbers == sorted(set(numbers)) and not all(map(_YEAR.fullmatch, below))
+    return len(cells) > 2 and numbers == list(range(len(cells))) and below[0] not in ("0", "1")
 
 
 def _headings(header: Record, sample: list[Record], width: int) -> list[str]:
