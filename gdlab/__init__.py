@@ -1,0 +1,44 @@
+"""A research harness for gradient descent."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gdlab.core.objectives import objective
+    from gdlab.core.result import Result
+    from gdlab.core.step_size import Adaptive, steps
+    from gdlab.errors import GdlabError, InputError
+    from gdlab.solver import minimize, solve, solve_many
+    from gdlab.study.api import run, sweep
+
+__version__ = "0.1.0"
+__all__ = [
+    "Adaptive",
+    "GdlabError",
+    "InputError",
+    "Result",
+    "minimize",
+    "objective",
+    "run",
+    "solve",
+    "solve_many",
+    "steps",
+    "sweep",
+]
+
+# Imported on first use, so that `solve` never loads the harness and `--help` never loads Numba.
+_HOMES = {
+    "core.objectives": ["objective"],
+    "core.result": ["Result"],
+    "core.step_size": ["Adaptive", "steps"],
+    "errors": ["GdlabError", "InputError"],
+    "solver": ["minimize", "solve", "solve_many"],
+    "study.api": ["run", "sweep"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"gdlab.{home}"), name))
+    raise AttributeError(f"module 'gdlab' has no attribute '{name}'")

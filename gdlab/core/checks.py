@@ -20,6 +20,7 @@ def number(
     above: float | None = None,
     least: float | None = None,
     below: float | None = None,
+    most: float | None = None,
     alternative: str = "",
 ) -> float:
     """A finite number within the bounds. `alternative` names a word that the key also takes."""
@@ -30,9 +31,10 @@ def number(
             and (above is None or result > above)
             and (least is None or result >= least)
             and (below is None or result < below)
+            and (most is None or result <= most)
         ):
             return result
-    bounds = (("above", above), ("of at least", least), ("below", below))
+    bounds = (("above", above), ("of at least", least), ("below", below), ("at most", most))
     wanted = " and".join(f" {word} {bound:g}" for word, bound in bounds if bound is not None)
     raise _wrong(key, value, f"a number{wanted}", alternative)
 

@@ -35,6 +35,10 @@ class Code:
     def built_in(self) -> bool:
         return self.function.__module__ in BUILT_IN_MODULES
 
+    @property
+    def place(self) -> str:
+        return f"{self.function.__code__.co_filename}, line {self.function.__code__.co_firstlineno}"
+
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """Report an exception from this function at the user's own line."""
@@ -98,7 +102,7 @@ def wrap(function: Callable[..., Any]) -> Code:
     values = {**used.globals, **used.nonlocals}
     helpers = [wrap(value).digest for value in values.values() if value is not function and _is_helper(value)]
     others = {name: value for name, value in values.items() if not _is_helper(value)}
-    return Code(function, digest(cloudpickle.dumps((function.__code__, helpers, others))))
+    return Code(function, digest(cloudpickle.dumps((function.__code__, vars(function), helpers, others))))
 
 
 def _is_helper(value: object) -> bool:

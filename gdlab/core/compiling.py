@@ -1,0 +1,48 @@
+"""How gdlab compiles: cached on disk, never stale, and with results that no thread count changes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+from gdlab.core.code import solver_digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function, variant: str = "") -> Function:
+    """Compile on first use and cache on disk.
+
+    Numba notices edits only in a function's own file, so the cache's name carries the solver's digest.
+    """
+    function.__qualname__ = f"{function.__name__}_{solver_digest()[:12]}{variant}"
+    return cast(
+        Function, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    )
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each compiled caller."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
+
+
+def rebound(function: Function, names: dict[str, Any]) -> Function:
+    """A copy of the function that finds its globals in `names`."""
+    return cast(Function, FunctionType(function.__code__, names, function.__name__))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently with each number of threads."""
+    with _thread_pools().limit(limits=1):
+        yield
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController().select(user_api="blas")

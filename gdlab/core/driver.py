@@ -1,0 +1,164 @@
+"""The one driver: it advances runs in bounded chunks, and owns stopping, history and timing."""
+
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from gdlab.core import monitor
+from gdlab.core.engines import Engine, initial_memory, make_engine
+from gdlab.core.examples import Examples
+from gdlab.core.lanes import aligned_zeros
+from gdlab.core.plan import Pace, Plan, Problem
+from gdlab.core.result import Convergence, Outcome, Result, Trace
+from gdlab.core.timing import seconds_per_update
+from gdlab.core.types import Floats
+
+GROUP_SIZE = 32
+"""Beyond this many runs, sharing rows gains little and their θs crowd the cache."""
+HISTORY_CELLS = 2**20
+"""A history keeps every check until it holds about this many numbers."""
+
+_SHORTEST_CHUNK_NS, _LONGEST_CHUNK_NS = 2e5, 5e7
+_CHUNK_CELLS = 2**18
+_OUTCOMES: dict[int, Outcome] = {
+    monitor.CONVERGED: "converged",
+    monitor.NOT_CONVERGED: "not_converged",
+    monitor.DIVERGED: "diverged",
+}
+
+
+def groups(plans: Sequence[Plan], largest: int = GROUP_SIZE) -> list[list[int]]:
+    """The plans' indices, in evenly sized groups that can advance together."""
+    by_pace: dict[Pace, list[int]] = {}
+    for index, plan in enumerate(plans):
+        by_pace.setdefault(plan.pace, []).append(index)
+    parts = ((indices, -(-len(indices) // largest)) for indices in by_pace.values())
+    return [indices[part::count] for indices, count in parts for part in range(count)]
+
+
+class Descent:
+    """Runs that share a pace. Between chunks it can be pickled, and go on in another process."""
+
+    def __init__(self, problem: Problem, plans: dict[int, Plan], history_cells: int = HISTORY_CELLS) -> None:
+        self.plans = dict(plans)
+        """The unfinished runs, by the caller's numbers."""
+        self._pace = pace = next(iter(plans.values())).pace
+        self._memory = initial_memory(problem, list(plans.values()))
+        self._watches = np.array([_watch(plan) for plan in plans.values()], dtype=monitor.WATCH)
+        self._logs: dict[int, list[Floats]] = {number: [] for number in plans}
+        self._dense = max(256, 1 << (history_cells // (problem.size + 5)).bit_length() - 1)
+        self._updates = self._next_check = 0
+        self._seconds_each = 0.0
+        self._update_seconds: float | None = None
+        self._engine: Engine | None = None
+        self._budget = pace.updates_per_epoch * max(plan.epochs for plan in plans.values())
+
+    @property
+    def progress(self) -> float:
+        """The share of the longest run's epochs that is used up."""
+        return self._updates / self._budget
+
+    def advance(self, problem: Problem, examples: Examples | None) -> dict[int, Trace]:
+        """Do some milliseconds of work, and return the runs that ended."""
+        plans, pace = list(self.plans.values()), self._pace
+        if self._engine is None:
+            self._engine = make_engine(problem, pace, examples.rows if examples and pace.noisy else None)
+            self._keep_memory(slice(None))
+            # Loading or compiling the code is not solving time.
+            self._step(problem, self._engine, plans, self._updates)
+        started = perf_counter()
+        self._step(problem, self._engine, plans, self._chunk_end(problem, self._engine, plans))
+        self._seconds_each += (perf_counter() - started) / len(plans)
+        return self._retire(problem, examples) if self._watches["outcome"].any() else {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_engine": None}
+
+    def _chunk_end(self, problem: Problem, engine: Engine, plans: list[Plan]) -> int:
+        """As far as no run can converge sooner, within the limits on time and memory."""
+        pace, watches, now = self._pace, self._watches, self._updates
+        waiting = np.where(watches["arrival"] == monitor.NEVER, self._next_check, watches["arrival"])
+        earliest = np.maximum(2 * waiting, waiting + watches["patience"] - 1)[watches["tol"] > 0]
+        out_of_epochs = int(watches["last_check"].min())
+        nanoseconds = engine.nanoseconds_per_update * len(plans)
+        wanted = pace.updates_at(int(earliest.min(initial=out_of_epochs)))
+        limits = [
+            max(wanted, now + int(_SHORTEST_CHUNK_NS / nanoseconds)),
+            now + int(_LONGEST_CHUNK_NS / nanoseconds),
+            pace.updates_at(
+                min(out_of_epochs, self._next_check + _CHUNK_CELLS // (len(plans) * problem.width))
+            ),
+        ]
+        if not all(plan.schedule.constant for plan in plans):
+            limits.append(now + _CHUNK_CELLS // len(plans))
+        return int(max(now + 1, min(limits)))
+
+    def _step(self, problem: Problem, engine: Engine, plans: list[Plan], last: int) -> None:
+        first, pace = self._updates, self._pace
+        checks = pace.updates_at(np.arange(self._next_check, pace.checks_by(last) + 1))
+        if all(plan.schedule.constant for plan in plans):
+            alphas = np.array([plan.alpha for plan in plans]).reshape(-1, 1)
+        else:
+            updates = np.arange(first, last, dtype=np.float64)
+            alphas = np.array([plan.alphas(updates) for plan in plans])
+        thetas = engine.advance(plans, self._memory, alphas, first, last, checks)
+        with np.errstate(over="ignore"):
+            costs, gaps = problem.measure(thetas)
+        log = np.empty((len(plans), len(checks), monitor.FIRST_THETA + problem.size))
+        monitor.judge(self._watches, self._next_check, costs, gaps, thetas, problem.scale, self._dense, log)
+        for number, rows, count in zip(self.plans, log, self._watches["logged"].tolist(), strict=True):
+            if count:
+                self._logs[number].append(rows[:count].copy())
+        self._updates, self._next_check = last, self._next_check + len(checks)
+
+    def _retire(self, problem: Problem, examples: Examples | None) -> dict[int, Trace]:
+        pace, traces = self._pace, {}
+        columns = (self._watches[name].tolist() for name in ("outcome", "check", "arrival", "digest"))
+        for number, outcome, check, arrival, digest in zip(list(self.plans), *columns, strict=True):
+            if outcome == monitor.RUNNING:
+                continue
+            plan, convergence = self.plans.pop(number), None
+            if outcome == monitor.CONVERGED:
+                self._update_seconds = self._update_seconds or seconds_per_update(problem, examples, plan)
+                updates = pace.updates_at(arrival)
+                convergence = Convergence(
+                    updates / pace.updates_per_epoch, updates, updates * self._update_seconds
+                )
+            log = np.concatenate(self._logs.pop(number))
+            traces[number] = Trace(
+                _OUTCOMES[outcome],
+                pace.updates_at(check),
+                convergence,
+                self._seconds_each,
+                f"{digest:016x}",
+                log,
+            )
+        if self.plans:
+            running = self._watches["outcome"] == monitor.RUNNING
+            self._watches = self._watches[running]
+            self._keep_memory(running)
+        return traces
+
+    def _keep_memory(self, runs: Any) -> None:
+        kept = self._memory[:, runs]
+        self._memory = aligned_zeros(*kept.shape)
+        self._memory[...] = kept
+
+
+def descend(problem: Problem, examples: Examples | None, plans: Sequence[Plan]) -> list[Result]:
+    """Run the plans to their ends in this process."""
+    traces: dict[int, Trace] = {}
+    for group in groups(plans):
+        descent = Descent(problem, {index: plans[index] for index in group})
+        while descent.plans:
+            traces |= descent.advance(problem, examples)
+    return [Result(problem, plan, traces[index]) for index, plan in enumerate(plans)]
+
+
+def _watch(plan: Plan) -> tuple[float, ...]:
+    last_check = plan.epochs * plan.pace.checks_per_epoch
+    return monitor.new_watch(
+        plan.settings.tol, plan.settings.patience, last_check, not plan.schedule.constant
+    )

@@ -1,0 +1,57 @@
+"""Schedules: α as a function of time. Parameters after the first two are a schedule's settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gdlab.core.types import Floats
+
+__all__ = ["constant", "cosine", "exponential", "inverse_time", "step"]
+
+
+@dataclass(frozen=True)
+class Clock:
+    t: Floats
+    """The number of updates made so far, for many updates at once."""
+    updates_per_epoch: int
+    epochs: int
+
+    @property
+    def epoch(self) -> Floats:
+        """Epochs done so far, with their fraction."""
+        return self.t / self.updates_per_epoch
+
+    @property
+    def progress(self) -> Floats:
+        """From 0 at the start to 1 when the epochs are used up."""
+        return self.epoch / self.epochs
+
+
+def constant(alpha: float, clock: Clock) -> float:
+    """α"""
+    return alpha
+
+
+def inverse_time(alpha: float, clock: Clock, c1: float | None = None, c2: float = 1000) -> Floats:
+    """c1/(t + c2), where c1 is α·c2 unless given."""
+    return (alpha * c2 if c1 is None else c1) / (clock.t + c2)
+
+
+def step(alpha: float, clock: Clock, factor: float = 0.5, every: float = 100) -> Floats:
+    """α, multiplied by `factor` after every `every` epochs."""
+    return alpha * factor ** np.floor(clock.epoch / every)
+
+
+def exponential(alpha: float, clock: Clock, rate: float = 0.99) -> Floats:
+    """α·rate^epoch"""
+    return alpha * rate**clock.epoch
+
+
+def cosine(alpha: float, clock: Clock, floor: float = 0) -> Floats:
+    """Half a cosine wave from α down to floor·α at the last epoch."""
+    return alpha * (floor + (1 - floor) * (1 + np.cos(np.pi * clock.progress)) / 2)
+
+
+def warmed_up(alphas: Floats | float, clock: Clock, epochs: float) -> Floats:
+    """Rise in a straight line to the schedule's values over the first `epochs`."""
+    return alphas * np.minimum(1, (clock.t + 1) / (epochs * clock.updates_per_epoch))

@@ -1,0 +1,120 @@
+"""What each kind of rule can say about α: its `auto`, and the limit of stability."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Parameters = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """The cost as one batch sees it."""
+
+    curvature: float
+    """L, the largest curvature of J."""
+    axis_curvature: float
+    """The largest curvature along a single θⱼ."""
+    distance: float
+    """How far θ is likely to travel, in its own units."""
+    row_curvature: float = 0.0
+    """The largest curvature of one example's cost."""
+    batch_size: int = 1
+    m: int = 1
+
+    @property
+    def noisy(self) -> bool:
+        return self.batch_size < self.m
+
+    def felt(self, curvature: float, noise_gain: float = 1.0) -> float:
+        """The curvature that a batch must allow for: the steepest example's at size 1, J's at size m."""
+        if not self.noisy:
+            return curvature
+        noise = (self.m - self.batch_size) / (self.batch_size * (self.m - 1))
+        return (1 - noise) * curvature + noise * noise_gain * self.row_curvature
+
+
+@dataclass(frozen=True)
+class Limit:
+    alpha: float
+    exact: bool
+    """Whether any larger α diverges; otherwise this is only the end of the safe range."""
+
+
+class Plain:
+    """A rule whose step is α times the gradient. Rules that state nothing count as this for `auto`."""
+
+    simultaneous = True
+
+    def auto(self, land: Landscape, parameters: Parameters) -> float:
+        return 1 / land.felt(land.curvature, self.gain(parameters) or 1.0)
+
+    def limit(self, land: Landscape, parameters: Parameters) -> Limit | None:
+        steepest = land.curvature / self.headroom(parameters)
+        return Limit(2 / land.felt(steepest, self.gain(parameters) or 1.0), exact=not land.noisy)
+
+    def gain(self, parameters: Parameters) -> float | None:
+        """How many times α a steady gradient moves θ by, if that is fixed."""
+        return 1.0
+
+    def headroom(self, parameters: Parameters) -> float:
+        """How many times 2/L the full-batch limit is."""
+        return 1.0
+
+
+class HeavyBall(Plain):
+    def gain(self, parameters: Parameters) -> float:
+        return 1 / (1 - parameters["beta"])
+
+    def headroom(self, parameters: Parameters) -> float:
+        return 1 + parameters["beta"]
+
+
+class LookAhead(HeavyBall):
+    def headroom(self, parameters: Parameters) -> float:
+        return (1 + parameters["beta"]) / (1 + 2 * parameters["beta"])
+
+
+class OneAtATime(Plain):
+    simultaneous = False
+
+    def auto(self, land: Landscape, parameters: Parameters) -> float:
+        return 1 / land.felt(land.axis_curvature)
+
+    def limit(self, land: Landscape, parameters: Parameters) -> Limit:
+        return Limit(2 * self.auto(land, parameters), exact=False)
+
+
+class Unstated(Plain):
+    """A rule that nothing is known about."""
+
+    def limit(self, land: Landscape, parameters: Parameters) -> None:
+        return None
+
+    def gain(self, parameters: Parameters) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Adaptive(Unstated):
+    """A rule that moves each θⱼ by about α whatever the gradient's size, so α has θ's units.
+
+    Its `auto` is `share` of θ's likely size, times (batch_size/m)^noise_power.
+    """
+
+    share: float
+    noise_power: float = 0.5
+
+    def auto(self, land: Landscape, parameters: Parameters) -> float:
+        return float(self.share * land.distance * (land.batch_size / land.m) ** self.noise_power)
+
+
+def steps(kind: Plain) -> Callable[[Function], Function]:
+    """State what kind of steps a rule takes."""
+
+    def mark(rule: Function) -> Function:
+        vars(rule)["steps"] = kind
+        return rule
+
+    return mark
