@@ -133,6 +133,11 @@ def test_columns_without_a_header_are_numbered(load):
     assert data.X.tolist() == X * 60
 
 
+@pytest.mark.parametrize("header", ["0,1,2,y", "x,2019,2020,2021", "1stFloor,2ndFloor,3rdFloor,y"])
+def test_a_header_may_hold_numbers(load, header):
+    assert load(header + "\n5,2,3,4\n7,1,8,9\n").features == tuple(header.split(",")[:3])
+
+
 def test_row_names_as_r_writes_them(load):
     data = load('"x" "y"\n"1" 5 2\n"2" 7 3\n"3" 4 9\n')
     assert (data.features, data.X.tolist(), data.y.tolist()) == (("x",), [[5], [7], [4]], [2, 3, 9])
@@ -191,6 +196,7 @@ def test_a_bad_row_is_located(load, above, line, message):
         ("x,y\n2,5,3\n4,5,7\n", "Row 2 has 3 cells"),
         ("a b y\n1 2 3\n4 5\n6 7 8\n", "Row 3 has 2 cells"),
         ("a b y\n" + "1 2 3\n" * 300 + "4 5\n", "Row 302 has 2 cells"),
+        ("about 5,3,1\n1,2,3\n2,1,7\n", "dataset.header=true or"),
         ("0,1,2\n1.5,2,3\n2.5,1,7\n", "dataset.header=true or"),
         ("land,2000,2010\na,1,2\nb,2,5\n", "dataset.header=true or"),
         ("1 1:0.5 2:3\n2 2:4\n", "dataset.format=libsvm"),

@@ -110,17 +110,26 @@ def _find_header(rows: list[Record], body: _Body, file: File) -> int | None:
         return full[0]
     first_data = next((at for at in full if body.numbers(rows[at]) and not body.words(rows[at])), len(rows))
     candidates = [at for at, row in enumerate(rows[:first_data]) if body.words(row) and body.is_wide(row)]
-    if candidates:
-        return _best_header({at: _merit(rows[at], body) for at in candidates}, file)
-    if file.header:
+    if not candidates and file.header:
         return full[0]
-    first, second, *_ = [body.numbers(row) for row in rows[first_data : first_data + 2]] + [[], []]
-    if _are_names(first, second):
+    header = _best_header({at: _merit(rows[at], body) for at in candidates}, file) if candidates else None
+    first = first_data if header is None else header
+    if not file.header and _is_unclear(rows[first : first + 2], body):
         raise InputError(
-            f"Row {first_data + 1} of '{file.path}' could be data, or numbers that name the columns. "
+            f"Row {first + 1} of '{file.path}' could be data, or a header with numbers for names. "
             "Set dataset.header=true or dataset.header=false."
         )
-    return None
+    return header
+
+
+def _is_unclear(rows: list[Record], body: _Body) -> bool:
+    """Whether the first row is numbers that look like names, or mostly numbers and yet has a word."""
+    if len(rows) < 2:
+        return False
+    numbers, words = body.numbers(rows[0]), body.words(rows[0])
+    if _are_names(numbers, body.numbers(rows[1])):
+        return not words and len(numbers) > 1
+    return 0 < words <= sum(number[-1].isdigit() for number in numbers)
 
 
 def _merit(row: Record, body: _Body) -> float:
@@ -148,7 +157,7 @@ def _is_subheading(row: Record, body: _Body, distance: int) -> bool:
 
 def _are_names(cells: list[str], below: list[str]) -> bool:
     """Whether the numbers are 0, 1, 2, … as pandas names columns, or rising years, unlike those below."""
-    if len(cells) < 2 or not below or not all(map(str.isdecimal, cells)):
+    if not cells or not below or not all(map(str.isdecimal, cells)):
         return False
     numbers = list(map(int, cells))
     if all(map(_YEAR.fullmatch, cells)):
