@@ -1,12 +1,18 @@
 """The artifacts beside a SQLite store. MLflow records absolute paths, so a move has to be followed."""
 
+import _thread
+import os
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from queue import SimpleQueue
 
 from gdlab.errors import StoreError
 from gdlab.tracking.conventions import ROOT_TAG, check_artifact_name
 from gdlab.tracking.database import transaction
+
+_OVERWRITE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -15,7 +21,33 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         check_artifact_name(name)
         if "/" in name:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        # Not emptied first, so that an interrupted write and its repeat cannot spoil each other's file
+        with open(os.open(folder / name, _OVERWRITE, 0o666), "wb") as file:
+            file.write(content)
+            file.truncate()
+
+
+@contextmanager
+def writing_meanwhile(folders: Mapping[Path, Mapping[str, bytes]]) -> Iterator[None]:
+    """Fill the folders while the block runs. When it ends, they are complete."""
+    outcome: SimpleQueue[Exception | None] = SimpleQueue()
+
+    def write_all() -> None:
+        try:
+            for folder, files in folders.items():
+                write_files(folder, files)
+            outcome.put(None)
+        except Exception as error:
+            outcome.put(error)
+
+    # Ctrl-C can deadlock the locks that `threading` and executors take in Python code. These take none.
+    _thread.start_new_thread(write_all, ())
+    try:
+        yield
+    finally:
+        error = outcome.get()
+    if error:
+        raise error
 
 
 def follow_move(db: sqlite3.Connection, root: str) -> None:

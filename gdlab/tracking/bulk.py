@@ -19,7 +19,7 @@ _COLUMNS = {
     "last_update_time, workspace",
     "experiment_tags": "key, value, experiment_id",
 }
-_POINTS_PER_STATEMENT = 64
+_POINTS_PER_STATEMENT = 64  # Few enough for sqlite3 to keep a compiled statement for every length
 
 
 def knows_tables(db: sqlite3.Connection) -> bool:
@@ -37,7 +37,7 @@ def run_id_of(entry: Entry) -> str:
     Most of MLflow's indexes are sorted by run id. Runs that start together then share a few pages,
     where random ids would have each batch rewrite pages all over a large store.
     """
-    return f"{entry.started_ms // 1000 % 256:02x}{entry.id[2:]}"
+    return f"{entry.started_ms // 256 % 256:02x}{entry.id[2:]}"
 
 
 def insert_runs(db: sqlite3.Connection, experiment_id: str, root: str, runs: Mapping[str, Entry]) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
-from mlflow.tracking.registry import UnsupportedModelRegistryStoreURIException
 
 from gdlab.errors import InputError, StoreError
 from gdlab.tracking import conventions
@@ -52,7 +51,9 @@ class ClientStore(Store):
         with self._calling():
             try:
                 self._client = MlflowClient(mlflow_uri(location))
-            except UnsupportedModelRegistryStoreURIException:
+            except MlflowException as error:
+                if error.error_code != "INVALID_PARAMETER_VALUE":
+                    raise
                 raise InputError(
                     f"MLflow knows no store like {self.location}. Give a .db file, "
                     "a server (http://HOST:PORT) or a database (postgresql://HOST/NAME)."
@@ -221,10 +222,18 @@ class ClientStore(Store):
             raise
 
     def _add_to_run(self, parcel: Parcel, given_id: str) -> None:
-        for run in self.find(given_id):
+        def add(run_id: str) -> None:
             tags = [RunTag(key, value) for key, value in parcel.tags.items()]
-            self._client.log_batch(run.id, tags=tags, synchronous=True)
-            upload_files(self._client, run.id, parcel.files)
+            self._client.log_batch(run_id, tags=tags, synchronous=True)
+            upload_files(self._client, run_id, parcel.files)
+
+        try:
+            add(given_id)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            for run in self.find(given_id):  # Given an entry's id, its run. Given a deleted run's, none.
+                add(run.id)
 
 
 def _all_pages(search: Callable[..., Any]) -> list[Any]:

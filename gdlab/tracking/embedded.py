@@ -5,13 +5,12 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from gdlab.errors import StoreError
 from gdlab.tracking import conventions
-from gdlab.tracking.artifacts import folder_of, write_files
+from gdlab.tracking.artifacts import folder_of, write_files, writing_meanwhile
 from gdlab.tracking.bulk import insert_runs, run_id_of
 from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, USED_TAG, fit_values
 from gdlab.tracking.database import PATIENCE_SECONDS, explained, is_writable, transaction
@@ -191,19 +190,14 @@ class EmbeddedStore(Store):
             return ids
 
     def _commit_runs(self, experiment_id: str, runs: Mapping[str, Entry]) -> None:
-        def write_all_files() -> None:
-            for run_id, entry in runs.items():
-                write_files(self._artifacts / run_id, entry.artifacts)
-
+        folders = {self._artifacts / run_id: entry.artifacts for run_id, entry in runs.items()}
         try:
-            with ThreadPoolExecutor(1) as background:
-                files = background.submit(write_all_files)
+            with writing_meanwhile(folders):
                 insert_runs(self._db, experiment_id, self._root, runs)
-                files.result()  # No run may be visible before its artifacts are.
-            self._db.commit()
+            self._db.commit()  # Only now, so that no run is ever seen without its artifacts
         except Exception:
-            for run_id in runs:
-                shutil.rmtree(self._artifacts / run_id, ignore_errors=True)
+            for folder in folders:
+                shutil.rmtree(folder, ignore_errors=True)
             raise
 
     def _stored_since_prepare(self, experiment: str, experiment_id: str) -> dict[str, str]:

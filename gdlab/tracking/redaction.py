@@ -8,7 +8,7 @@ _SECRETS = (
     # A web address with a lone name before the host: that is a token.
     re.compile(r"(https?://)[^\s:/]+(?=@[^@\s]*(?:\s|$))", re.IGNORECASE),
     re.compile(
-        r"((?:[?&;]|%3B)[\w.-]*(?:password|passwd|pwd|token|secret|key|sig|signature|credential)(?:=|%3D))"
+        r"((?:[?&;]|%3B)[\w.-]*(?:password|passwd|pwd|token|secret|[_-]key|apikey|sig|signature|credential)(?:=|%3D))"
         r"[^\s&]+",
         re.IGNORECASE,
     ),

@@ -6,18 +6,19 @@ import re
 import shutil
 import sqlite3
 import uuid
+import warnings
 from contextlib import closing
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from gdlab.errors import InputError, StoreError
-from gdlab.tracking.database import connect, is_writable
+from gdlab.tracking.database import connect, is_writable, tune
 from gdlab.tracking.environment import configure_mlflow
 from gdlab.tracking.files import draft_of, locked, publish, remove_database
 from gdlab.tracking.location import mlflow_uri
 
-_PAGE_BYTES = 16_384
+_PAGE_BYTES = 32_768  # Bulk inserts take a third longer with SQLite's usual 4,096.
 
 
 def exists(path: Path) -> bool:
@@ -33,6 +34,8 @@ def create(path: Path) -> None:
         except (OSError, sqlite3.Error):  # The cache cannot be written.
             remove_database(draft)
             _build_empty(draft)
+        with closing(connect(draft)) as db:
+            tune(db, draft)  # Now, while nobody else has it open
         remove_database(path)
         publish(draft, path)
 
@@ -113,7 +116,8 @@ def _upgrade(uri: str, failure: str) -> None:
         from mlflow.db import upgrade
 
         assert upgrade.callback  # What `mlflow db upgrade` runs
-        upgrade.callback(uri)
+        with warnings.catch_warnings(action="ignore"):
+            upgrade.callback(uri)
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise StoreError(f"{failure}: {cause}") from error
@@ -137,6 +141,11 @@ def _revisions() -> tuple[str, frozenset[str]]:
     assert spec and spec.origin
     folder = Path(spec.origin).parent / "store" / "db_migrations" / "versions"
     scripts = "\n".join(script.read_text("utf-8") for script in folder.glob("*.py"))
-    earlier = frozenset(re.findall(r"\ndown_revision\b.*= [\"'](\w+)", scripts))
-    (latest,) = set(re.findall(r"\nrevision\b.*= [\"'](\w+)", scripts)) - earlier
+
+    def values_of(variable: str) -> frozenset[str]:
+        lines = "".join(re.findall(rf"\n{variable}\b.*=.*", scripts))
+        return frozenset(re.findall(r"[\"'](\w+)[\"']", lines))
+
+    earlier = values_of("down_revision")
+    (latest,) = values_of("revision") - earlier
     return latest, earlier

@@ -50,8 +50,9 @@ def _runs_with_key(client: MlflowClient, experiment_id: str, key: str) -> list[R
 
 
 def _points(entry: Entry) -> list[Metric]:
-    """With a fixed timestamp, a point sent again adds nothing. Adding 0 drops the sign of −0, as SQLite does."""
+    """With a fixed timestamp, a point sent again adds nothing."""
     points = [(key, 0, value) for key, value in entry.metrics.items()]
     for key, curve in entry.curves.items():
         points += [(key, step, value) for step, value in zip(curve.steps, curve.values, strict=True)]
+    # Adding 0 drops the sign of −0, as SQLite does.
     return [Metric(key, float(value) + 0.0, entry.ended_ms, int(step)) for key, step, value in points]

@@ -5,26 +5,43 @@ MLflow does not document the format, so a browser test guards it.
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 from typing import Any
 
 from gdlab.errors import InputError
 from gdlab.tracking.store import Store, StoredRun
 
 _VIEW = "gdlab"
-_CURRENT, _OUTCOME, _SETTING = "gdlab.current", "gdlab.outcome", "gdlab.config"
+_CURRENT, _OUTCOME, _SETTING, _RANK = "gdlab.current", "gdlab.outcome", "gdlab.config", "gdlab.rank"
 _NOT_CHARTED = ("diverged", "failed")
+_EPOCHS = "convergence/epochs"
+_CURVES = {
+    "curve/gap": "Gap to the optimum",
+    "curve/gradient_norm": "Norm of the gradient",
+    "curve/val_cost": "Validation cost",
+}
+_RESULTS = (_EPOCHS, "final/gap", "final/gradient_norm", "convergence/updates", "final/cost")
+_NAME_COLUMN = "attributes.`Run Name`"
 _MOST_PARAMS = 8
-_MOST_DECADES = 16
+_ROOM_FOR_GROUPS = 12_000  # Characters: MLflow takes 20,000 for the whole view.
 
 
-def install_view(store: Store, experiment: str) -> str:
-    """Save the view with the experiment, and return what to append to the UI's address to open it."""
+def install_view(store: Store, experiment: str, ranking: Sequence[Collection[str]] = ()) -> str:
+    """Save the view with the experiment, and return what to append to the UI's address to open it.
+
+    `ranking` holds the run ids of each setting, best first. Without it, runs are sorted one by one:
+    a lucky seed then lifts its setting, and an unlucky one may miss the first page and so the band.
+    """
     runs = [run for run in store.runs(experiment) if run.tags.get(_CURRENT) != "false"]
     if not runs:
         raise InputError(f"The experiment '{experiment}' holds no runs yet. Make some with `gdlab run`.")
+    ranks = _tag_ranks(store, runs, ranking)
+    runs.sort(key=lambda run: (ranks.get(run.id, math.inf), run.metrics.get(_EPOCHS, math.inf)))
     charted = [run for run in runs if run.tags.get(_OUTCOME) not in _NOT_CHARTED]
-    view = _view(charted, _NOT_CHARTED) if charted else _view(runs, ())
+    # Where every run went wrong, those runs say more than an empty page.
+    runs, left_out = (charted, _NOT_CHARTED) if charted else (runs, ())
+    view = _table(runs, left_out, ranked=bool(ranks)) | _groups(runs) | _charts(runs)
     store.tag_experiment(experiment, {f"mlflow.sharedViewState.{_VIEW}": json.dumps(view)})
     return (
         f"/#/experiments/{store.experiment_id(experiment)}/runs"
@@ -32,57 +49,79 @@ def install_view(store: Store, experiment: str) -> str:
     )
 
 
-def _view(runs: Sequence[StoredRun], left_out: Sequence[str]) -> dict[str, Any]:
-    metrics = {key for run in runs for key in run.metrics}
-    measure = "gradient_norm" if "curve/gradient_norm" in metrics and "curve/gap" not in metrics else "gap"
-    results = ["convergence/epochs", f"final/{measure}", "convergence/updates", "convergence/seconds"]
-    results = [key for key in [*results, "final/epochs", "final/theta_error"] if key in metrics]
+def _tag_ranks(store: Store, runs: Sequence[StoredRun], ranking: Sequence[Collection[str]]) -> dict[str, int]:
+    """Give each run its setting's place, as a tag that the UI can sort by."""
+    tagged = {run.id: run.tags.get(_RANK) for run in runs}
+    for place, ids in enumerate(ranking, start=1):
+        text = f"{place:06}"  # Tags sort as text.
+        if changed := [run_id for run_id in ids if tagged.get(run_id, text) != text]:
+            store.tag_runs(changed, {_RANK: text})
+    return {run_id: place for place, ids in enumerate(ranking, start=1) for run_id in ids}
+
+
+def _table(runs: Sequence[StoredRun], left_out: Sequence[str], ranked: bool) -> dict[str, Any]:
+    params = sorted({key for run in runs for key in run.params} - {"seed"})  # A group would average it.
+    varying = [key for key in params if len({run.params.get(key) for run in runs}) > 1]
+    varying.sort(key=lambda key: any(key not in run.params for run in runs))  # A rule's own come last.
+    results = [f"metrics.`{key}`" for key in _logged(_RESULTS, runs)]
     conditions = [f"tags.`{_CURRENT}` = 'true'", *(f"tags.`{_OUTCOME}` != '{each}'" for each in left_out)]
-    seeded = len({run.tags.get(_SETTING) for run in runs}) < len(runs)
-    by_setting = {"aggregateFunction": "average", "groupByKeys": [{"mode": "tag", "groupByData": _SETTING}]}
+    columns = [*(f"params.`{key}`" for key in varying[:_MOST_PARAMS]), f"tags.`{_OUTCOME}`", *results]
     return {
         "searchFilter": " AND ".join(conditions),
-        "orderByKey": f"metrics.`{results[0]}`" if results else "attributes.start_time",
+        "orderByKey": f"tags.`{_RANK}`" if ranked else next(iter(results), "attributes.start_time"),
         "orderByAsc": True,
-        "selectedColumns": [
-            *(f"params.`{key}`" for key in _varying_params(runs)),
-            *(f"metrics.`{key}`" for key in results),
-            f"tags.`{_OUTCOME}`",
-        ],
-        "runsHiddenMode": "FIRST_10_RUNS",
-        "groupBy": by_setting if seeded else None,
-        "isAccordionReordered": True,
-        "compareRunSections": [
-            {
-                "uuid": "curves",
-                "name": "Convergence",
-                "display": True,
-                "isReordered": True,
-                "columns": 1,
-                "cardHeight": 520,
-            }
-        ],
-        "compareRunCharts": [_curve_chart(f"curve/{measure}", "Gap to the optimum", runs)],
+        "selectedColumns": columns,
+        "columnOrder": [_NAME_COLUMN, *columns],
+        "columnWidths": {_NAME_COLUMN: 320} | dict.fromkeys(results, 165),
     }
 
 
-def _varying_params(runs: Sequence[StoredRun]) -> list[str]:
-    keys = dict.fromkeys(key for run in runs for key in run.params)
-    return [key for key in keys if len({run.params.get(key) for run in runs}) > 1][:_MOST_PARAMS]
-
-
-def _curve_chart(key: str, title: str, runs: Sequence[StoredRun]) -> dict[str, Any]:
+def _groups(runs: Sequence[StoredRun]) -> dict[str, Any]:
+    """One folded row and one curve for the seeds of each setting. MLflow draws their range as a band."""
+    groups = list(dict.fromkeys(f"tag.{_SETTING}.{run.tags.get(_SETTING)}" for run in runs))
+    if len(groups) == len(runs):
+        return {"groupBy": None}  # Single runs keep their own colours.
+    sizes = accumulate(len(json.dumps({group: False})) for group in groups)
     return {
-        "uuid": key,
-        "type": "LINE",
-        "displayName": title,
-        "metricSectionId": "curves",
-        "metricKey": key,
-        "selectedMetricKeys": [key],
-        "scaleType": "log",
-        "xAxisScaleType": "linear",
-        "xAxisKey": "step",
-        "yAxisKey": "metric",
-        "lineSmoothness": 0,
-        "range": {},
+        "groupBy": {
+            "aggregateFunction": "average",
+            "groupByKeys": [{"mode": "tag", "groupByData": _SETTING}],
+        },
+        "groupsExpanded": {
+            group: False for group, size in zip(groups, sizes, strict=True) if size <= _ROOM_FOR_GROUPS
+        },
     }
+
+
+def _charts(runs: Sequence[StoredRun]) -> dict[str, Any]:
+    lengths = [run.metrics.get("final/epochs", 0) for run in runs]
+    # On a linear axis, one long run would squeeze the quick ones against the edge.
+    epoch_scale = "log" if max(lengths) > 10 * max(min(lengths), 5) else "linear"
+    section = {"uuid": "curves", "name": "Convergence", "columns": 1, "cardHeight": 500}
+    return {
+        "runsHiddenMode": "FIRST_10_RUNS",
+        "isAccordionReordered": True,
+        "compareRunSections": [section | {"display": True, "isReordered": True}],
+        "compareRunCharts": [
+            {
+                "uuid": key,
+                "type": "LINE",
+                "displayName": _CURVES[key],
+                "metricSectionId": section["uuid"],
+                "metricKey": key,
+                "selectedMetricKeys": [key],
+                "scaleType": "log",
+                "xAxisScaleType": epoch_scale,
+                "xAxisKey": "step",
+                "yAxisKey": "metric",
+                "lineSmoothness": 0,
+                "displayPoints": False,
+                "range": {},
+            }
+            for key in _logged(_CURVES, runs)
+        ],
+    }
+
+
+def _logged(keys: Collection[str], runs: Sequence[StoredRun]) -> list[str]:
+    return [key for key in keys if any(key in run.metrics for run in runs)]

@@ -102,8 +102,9 @@ def test_runs_are_found_by_prefix(store, name):
 
 
 def test_tags_are_added_and_replaced(uri, store, name):
-    a, b = store.write(name, entries(2, tags={"gdlab.current": "true"}), once=False)
-    store.tag_runs([a, "0" * 32], {"gdlab.current": "false", "long": "x" * 9000})
+    a, b, deleted = store.write(name, entries(3, tags={"gdlab.current": "true"}), once=False)
+    public_client(uri).delete_run(deleted)
+    store.tag_runs([a, deleted, "0" * 32], {"gdlab.current": "false", "long": "x" * 9000})
     assert store.index(name, ["gdlab.current", "long"]) == {
         a: {"gdlab.current": "false", "long": "x" * 8000},
         b: {"gdlab.current": "true"},
