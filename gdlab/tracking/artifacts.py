@@ -22,7 +22,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         if "/" in name:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
         # Not emptied first, so that an interrupted write and its repeat cannot spoil each other's file
-        with open(os.open(folder / name, _OVERWRITE, 0o666), "wb") as file:
+        with os.fdopen(os.open(folder / name, _OVERWRITE, 0o666), "wb") as file:
             file.write(content)
             file.truncate()
 
