@@ -116,11 +116,21 @@ def _charts(runs: Sequence[StoredRun]) -> dict[str, Any]:
                 "yAxisKey": "metric",
                 "lineSmoothness": 0,
                 "displayPoints": False,
-                "range": {},
+                "range": _gap_range(runs) if key == "curve/gap" else {},
             }
             for key in _logged(_CURVES, runs)
         ],
     }
+
+
+def _gap_range(runs: Sequence[StoredRun]) -> dict[str, float]:
+    """End the axis soon after `tol`: rounding noise would flatten the rest, and MLflow labels 1e-7 as 0."""
+    tol = min(1e-6, *(float(run.params.get("tol", 1)) for run in runs))
+    floor = max(tol / 10, 1e-16)
+    ends = [run.metrics.get("curve/gap", 1) for run in runs]
+    if min(ends) >= floor:
+        return {}
+    return {"yMin": math.log10(floor), "yMax": math.log10(max(100, 2 * max(ends)))}  # It takes both or none.
 
 
 def _logged(keys: Collection[str], runs: Sequence[StoredRun]) -> list[str]:

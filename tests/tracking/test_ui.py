@@ -72,7 +72,7 @@ def test_a_browser_draws_the_best_settings_with_their_bands():
         )
         assert sum(pixels > 100 for pixels in lines) >= 2
         traces = chart.evaluate("plot => plot.data")
-        assert chart.evaluate("plot => plot._fullLayout.yaxis.type") == "log"
+        assert chart.evaluate("({_fullLayout: {yaxis}}) => [yaxis.type, ...yaxis.range]") == ["log", -7, 2]
         drawn = [trace["y"] for trace in traces if not trace.get("fill")][::2]  # Each is there twice.
         assert [curve[1] for curve in drawn] == pytest.approx([(0.5 + 0.25 + 0.5 / 3) / 3, 0.2])
         steady_band, lucky_band = (trace["y"] for trace in traces if trace.get("fill"))
