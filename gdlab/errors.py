@@ -20,6 +20,14 @@ class StoreError(GdlabError):
     """The tracking store failed while results were being read or written."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C in the middle of a study, after its finished runs were saved."""
+
+    def __init__(self, kept: int) -> None:
+        runs = "1 finished run is" if kept == 1 else f"{kept:,} finished runs are"
+        super().__init__(f"Interrupted. {runs} kept; run the same command again to go on.")
+
+
 def unknown(kind: str, given: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not on offer, with the nearest match or else the choices."""
     choices = {name.lower(): name for name in known}

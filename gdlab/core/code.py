@@ -72,7 +72,7 @@ def is_built_in(reference: str) -> bool:
 
 
 def load(reference: str) -> Code:
-    """The function that `reference` names. Files and modules are looked for in the working directory first."""
+    """The function that `reference` names. The working directory is searched first."""
     place, _, name = str(reference).rpartition(":")
     if not place:
         raise InputError(f"'{reference}' names no function. Write it as file.py:function.")
@@ -84,7 +84,7 @@ def load(reference: str) -> Code:
         key: function
         for key, value in vars(module).items()
         if inspect.isfunction(function := getattr(value, "py_func", value))
-        and (function.__module__ == place or not is_built_in(reference))
+        and ((function.__module__ == place and not key.startswith("_")) or not is_built_in(reference))
     }
     if name not in offered:
         raise unknown(f"function in {place}:", name, offered)

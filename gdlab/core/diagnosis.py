@@ -36,8 +36,8 @@ def diagnose(result: Result) -> Diagnosis | None:
     if result.outcome == "converged":
         found = _lagging_theta(result, problem) if isinstance(problem, LeastSquares) else None
     elif not plan.settings.tol and result.history.distance[-plan.settings.patience :].max() <= tol:
-        name = result.history.distance_name.replace("_", " ")
-        finding = f"With tol=0 every epoch runs and none counts as converged; the {name} ended at {result.distance:.2g}."
+        name = _distance_name(result)
+        finding = f"With tol=0 no run counts as converged; the {name} ended at {result.distance:.2g}."
         found = Diagnosis("no_tolerance", finding, {"tol": tol})
     elif isinstance(problem, LeastSquares):
         found = _regression(result, problem, tol)
@@ -99,7 +99,8 @@ def _too_large(result: Result) -> tuple[str, str] | None:
             batch = f"batch size {plan.pace.batch_size:,}" if plan.pace.noisy else "full batch"
             kind = "the limit" if limit.exact else "the safe bound"
             return "alpha_too_large", (
-                f"α = {alpha:.4g} is above {kind} for {plan.optimizer.name} at {batch}, α < {limit.alpha:.4g}."
+                f"α = {alpha:.4g} is above {kind} for {plan.optimizer.name} at {batch},"
+                f" α < {limit.alpha:.4g}."
             )
     if diverged:
         reached = result.cost > result.history.cost[0]

@@ -41,7 +41,13 @@ def groups(plans: Sequence[Plan], largest: int = GROUP_SIZE) -> list[list[int]]:
 class Descent:
     """Runs that share a pace. Between chunks it can be pickled, and go on in another process."""
 
-    def __init__(self, problem: Problem, plans: dict[int, Plan], history_cells: int = HISTORY_CELLS) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        plans: dict[int, Plan],
+        history_cells: int = HISTORY_CELLS,
+        always_timed: bool = False,
+    ) -> None:
         self.plans = dict(plans)
         """The unfinished runs, by the caller's numbers."""
         self._pace = pace = next(iter(plans.values())).pace
@@ -50,7 +56,8 @@ class Descent:
         self._logs: dict[int, list[Floats]] = {number: [] for number in plans}
         self._dense = max(256, 1 << (history_cells // (problem.size + 5)).bit_length() - 1)
         self._updates = self._next_check = 0
-        self._seconds_each = 0.0
+        self.seconds = self._seconds_each = 0.0
+        self._always_timed = always_timed
         self._update_seconds: float | None = None
         self._engine: Engine | None = None
         self._budget = pace.updates_per_epoch * max(plan.epochs for plan in plans.values())
@@ -60,17 +67,25 @@ class Descent:
         """The share of the longest run's epochs that is used up."""
         return self._updates / self._budget
 
+    def start(self, problem: Problem, examples: Examples | None) -> Engine:
+        """Load or compile the code, which is not solving time."""
+        if self._engine is None:
+            self._engine = make_engine(
+                problem, self._pace, examples.rows if examples and self._pace.noisy else None
+            )
+            self._keep_memory(slice(None))
+            self._step(problem, self._engine, list(self.plans.values()), self._updates)
+        return self._engine
+
     def advance(self, problem: Problem, examples: Examples | None) -> dict[int, Trace]:
         """Do some milliseconds of work, and return the runs that ended."""
-        plans, pace = list(self.plans.values()), self._pace
-        if self._engine is None:
-            self._engine = make_engine(problem, pace, examples.rows if examples and pace.noisy else None)
-            self._keep_memory(slice(None))
-            # Loading or compiling the code is not solving time.
-            self._step(problem, self._engine, plans, self._updates)
-        started = perf_counter()
-        self._step(problem, self._engine, plans, self._chunk_end(problem, self._engine, plans))
-        self._seconds_each += (perf_counter() - started) / len(plans)
+        plans, engine = list(self.plans.values()), self.start(problem, examples)
+        if not self._watches["outcome"].any():
+            started = perf_counter()
+            self._step(problem, engine, plans, self._chunk_end(problem, engine, plans))
+            elapsed = perf_counter() - started
+            self.seconds += elapsed
+            self._seconds_each += elapsed / len(plans)
         return self._retire(problem, examples) if self._watches["outcome"].any() else {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -120,8 +135,9 @@ class Descent:
             if outcome == monitor.RUNNING:
                 continue
             plan, convergence = self.plans.pop(number), None
-            if outcome == monitor.CONVERGED:
-                self._update_seconds = self._update_seconds or seconds_per_update(problem, examples, plan)
+            if self._update_seconds is None and (outcome == monitor.CONVERGED or self._always_timed):
+                self._update_seconds = seconds_per_update(problem, examples, plan)
+            if outcome == monitor.CONVERGED and self._update_seconds is not None:
                 updates = pace.updates_at(arrival)
                 convergence = Convergence(
                     updates / pace.updates_per_epoch, updates, updates * self._update_seconds
@@ -132,6 +148,7 @@ class Descent:
                 pace.updates_at(check),
                 convergence,
                 self._seconds_each,
+                self._update_seconds,
                 f"{digest:016x}",
                 log,
             )

@@ -45,8 +45,9 @@ class Examples:
 
     def move_to_disk(self, path: Path) -> None:
         """Keep the rows in a file, which processes on this machine then share."""
-        np.save(path, self.rows)
-        self._rows = np.load(path, mmap_mode="c")
+        if not isinstance(self.rows, np.memmap):
+            np.save(path, self.rows)
+            self._rows = np.load(path, mmap_mode="c")
 
     def __getstate__(self) -> dict[str, Any]:
         self._pack()

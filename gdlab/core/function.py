@@ -64,9 +64,8 @@ class PlainFunction:
             slope = self._known.gradient(theta.copy(), **self.objective.parameters)
             return np.asarray(slope, dtype=np.float64).reshape(self.size)
         nudges = np.diag(_DIFFERENCE * np.maximum(np.abs(theta), 1))
-        return np.array([self.cost(theta + h) - self.cost(theta - h) for h in nudges]) / (
-            2 * nudges.diagonal()
-        )
+        rises = np.array([self.cost(theta + h) - self.cost(theta - h) for h in nudges])
+        return np.asarray(rises / (2 * nudges.diagonal()))
 
     def pad(self, theta: Floats) -> Floats:
         return theta

@@ -41,3 +41,12 @@ class History:
 
         row = replay(self.check, self.distance.copy(), self.worst_distance.copy(), tol, patience)
         return None if row == NEVER else row
+
+    def decades(self, patience: int) -> dict[str, float]:
+        """The epochs that the run takes to converge with `tol` at 1e-1, 1e-2 and so on."""
+        epochs = {}
+        for power in range(1, 17):
+            if (row := self.arrival(float(name := f"1e-{power}"), patience)) is None:
+                break
+            epochs[name] = float(self.epoch[row])
+        return epochs

@@ -101,7 +101,8 @@ class LeastSquares:
     def random_start(self, generator: np.random.Generator) -> Floats:
         """A θ whose predictions are about as large as y's spread."""
         sizes = np.sqrt(np.maximum(self.diagonal, np.finfo(np.float64).tiny) * self.size)
-        return generator.standard_normal(self.size) * self.free[: self.size] * np.sqrt(2 * self.scale) / sizes
+        draws: Floats = generator.standard_normal(self.size) * np.sqrt(2 * self.scale) / sizes
+        return draws * self.free[: self.size]
 
     @cached_property
     def diagonal(self) -> Floats:

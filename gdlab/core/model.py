@@ -23,4 +23,5 @@ def cost(theta: Floats, X: Floats, y: Floats, l2: float = 0.0) -> float:
 def gradient(theta: Floats, X: Floats, y: Floats, l2: float = 0.0) -> Floats:
     """∂J/∂θⱼ = (1/m) Σ (hθ(x) − y) xⱼ + l2 θⱼ, with no penalty on θ₀"""
     errors = hypothesis(theta, X) - np.reshape(y, len(X))
-    return X.T @ errors / len(X) + l2 * np.concatenate([[0.0], theta[1:]])
+    penalty: Floats = l2 * np.concatenate([[0.0], theta[1:]])
+    return np.asarray(X.T @ errors / len(X) + penalty)

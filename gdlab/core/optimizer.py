@@ -33,6 +33,10 @@ class Rule:
     defaults: tuple[str, ...] = field(compare=False)
     """The names of its settings."""
 
+    @property
+    def plain(self) -> bool:
+        return self.code.function is rules.gd
+
     def apply(
         self, values: list[Floats], gradient: Floats, alpha: float, settings: Mapping[str, float]
     ) -> list[Floats]:
@@ -102,7 +106,7 @@ def chosen(
     if function is None:
         found = _built_in(group, built_ins, str(name))
     else:
-        found = code.wrap(function) if callable(function) else load(function)
+        found = code.wrap(function) if callable(function) else load(str(function))
     return str(name or found.name), found, given
 
 

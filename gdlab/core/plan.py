@@ -89,7 +89,7 @@ class Plan:
             "tol": settings.tol and [settings.tol, settings.patience],
             "checks_per_epoch": pace.checks_per_epoch,
             "shuffle": pace.order_seed != UNSHUFFLED,
-            "init": "random" if settings.init == "random" else self.start.any() and self.start.tolist(),
+            "init": "random" if settings.init == "random" else bool(self.start.any()) and self.start.tolist(),
             "average": pace.average,
         }
 

@@ -25,7 +25,7 @@ _FLOOR_MARGIN = 30
 def converging(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
     """The least drastic fix: keep the rule and batch size if possible, then the rule, then neither."""
     fix = _noisy(problem, plan, tol) if plan.pace.noisy else None
-    if fix is None and not _is_plain(plan):
+    if fix is None and not plan.pace.rule.plain:
         fix = _by_trial(problem, _Alike(plan), tol)
     return fix or _plain_batch(problem, plan, tol)
 
@@ -36,17 +36,13 @@ def epochs_with_margin(plan: Plan, needed: float) -> int:
     return plan.epochs if wanted <= plan.epochs else int(theory.rounded_up(1.05 * wanted + 1))
 
 
-def _is_plain(plan: Plan) -> bool:
-    return plan.pace.rule.code.built_in and plan.pace.rule.code.name == "gd"
-
-
 def _plain_batch(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
     modes = theory.modes(problem, plan.start)
     alpha = modes.best_alpha(tol)
     needed = modes.updates_needed(alpha, tol)
     if needed is None or needed * max(problem.rows.size, 500) > PRACTICAL_WORK:
         return None
-    fix = {} if _is_plain(plan) else {"optimizer": "gd"}
+    fix: Fix = {} if plan.pace.rule.plain else {"optimizer": "gd"}
     fix |= {"batch_size": "full", "schedule": "constant", "alpha": alpha, "average": False}
     return fix | {"epochs": epochs_with_margin(plan, needed)}
 

@@ -35,6 +35,8 @@ class Trace:
     updates: int
     convergence: Convergence | None
     seconds: float
+    update_seconds: float | None
+    """The time of one update, if it was measured."""
     digest: str
     """Of θ's bits at every check, kept in the history or not."""
     log: Floats

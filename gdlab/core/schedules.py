@@ -54,4 +54,5 @@ def cosine(alpha: float, clock: Clock, floor: float = 0) -> Floats:
 
 def warmed_up(alphas: Floats | float, clock: Clock, epochs: float) -> Floats:
     """Rise in a straight line to the schedule's values over the first `epochs`."""
-    return alphas * np.minimum(1, (clock.t + 1) / (epochs * clock.updates_per_epoch))
+    ramp: Floats = np.minimum(1, (clock.t + 1) / (epochs * clock.updates_per_epoch))
+    return alphas * ramp

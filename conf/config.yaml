@@ -1,0 +1,51 @@
+defaults:
+  - _self_
+  - dataset: portland
+  - objective: least_squares
+  - optimizer: gd
+  - schedule: constant
+  - experiment: null
+
+dataset:
+  target: null       # the last column
+  features: null     # all the others
+  exclude: []
+  na_values: []      # beyond the usual: empty, NA, ? and the like
+  missing: drop      # or median
+  normalize: true
+  intercept: true
+  degree: 1          # adds each numeric column's powers
+  validation: 0      # the share of rows held out
+  seed: 0            # draws that share, and synthetic data
+
+schedule:
+  warmup: 0          # epochs over which α rises from zero
+
+batch_size: full     # or a count
+alpha: auto          # or a number
+alpha_scale: 1       # multiplies α, so that one grid suits every optimizer
+epochs: auto         # the most that a run may take
+tol: 1.0e-6          # the gap to reach and stay within; 0 runs every epoch
+patience: 5          # for at least this many checks
+checks_per_epoch: 1
+seed: 0              # draws the order of rows, and init=random
+shuffle: true
+init: zeros          # or random, or a list
+l2: 0                # the ridge penalty
+average: false       # report the average of the run's tail
+
+reuse: true          # take finished runs from the experiment
+plots: true          # log a figure of a single run
+
+tracking:
+  experiment: null   # the name of the experiment file, else of the dataset
+  uri: null          # MLFLOW_TRACKING_URI, else outputs/mlflow.db
+
+parallel:
+  n_jobs: -1         # all cores, once the work is worth starting them
+  backend: loky      # or dask
+  address: null      # of a Dask scheduler
+
+tune:
+  trials: 100
+  seeds: 3           # for each setting that a seed affects

@@ -1,0 +1,3 @@
+# Four minima of equal depth.
+name: himmelblau
+function: gdlab.core.objectives:himmelblau

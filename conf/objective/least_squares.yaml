@@ -1,0 +1,2 @@
+# Linear regression on the dataset.
+name: least_squares

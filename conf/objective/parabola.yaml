@@ -1,0 +1,3 @@
+# (θ − 4)²: one parameter, one minimum.
+name: parabola
+function: gdlab.core.objectives:parabola

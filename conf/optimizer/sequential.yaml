@@ -1,0 +1,3 @@
+# Moves each θⱼ before taking the next one's derivative (Gauss–Seidel).
+name: sequential
+function: gdlab.core.rules:sequential

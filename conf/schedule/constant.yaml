@@ -1,0 +1,3 @@
+# The same α throughout.
+name: constant
+function: gdlab.core.schedules:constant

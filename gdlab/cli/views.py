@@ -1,0 +1,182 @@
+"""How each command's answer reads in the terminal."""
+
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from gdlab.analysis import leaderboard
+from gdlab.analysis.ranking import Board
+from gdlab.cli.terminal import say, say_table
+from gdlab.tracking.record import Record
+
+if TYPE_CHECKING:
+    from gdlab.study.inspection import Inspection
+    from gdlab.study.reproduce import Comparison
+    from gdlab.study.study import Findings
+
+TOP_ROWS, _BROKEN_ROWS, _THETA_ROWS = 30, 10, 40
+_STYLES = {
+    "converged": "bold green",
+    "not_converged": "bold yellow",
+    "diverged": "bold red",
+    "failed": "bold red",
+}
+
+
+def show_run(record: Record, title: str) -> None:
+    say(title, "dim")
+    say(record.verdict, _STYLES[record.outcome])
+    if record.diagnosis:
+        say(record.diagnosis)
+    if record.theta is not None:
+        say()
+        columns = {"θ": record.theta, "θ*": record.optimum_theta}
+        if record.preprocessing:
+            columns["θ, normalised"] = record.theta_normalized
+        _show_thetas(_parameter_names(record.features, len(record.theta)), columns)
+        say()
+        numbers = {"J": record.cost, "J*": record.optimum_cost, "validation J": record.val_cost}
+        words = [f"{name} = {value:.9g}" for name, value in numbers.items() if value is not None]
+        distances = {"gap": record.gap, "‖∇J‖": record.gradient_norm}
+        words += [f"{name} = {value:.2g}" for name, value in distances.items() if value is not None]
+        say("  " + "   ".join(words))
+    say()
+
+
+def show_stored(findings: "Findings") -> None:
+    runs = findings.runs
+    if len(runs) == 1:
+        what = f"Run {runs[0].id}" + (", reused," if findings.reused else "")
+    else:
+        counts = Counter(run.outcome.replace("_", " ") for run in runs)
+        parts = [f"{count:,} {outcome}" for outcome, count in counts.most_common()]
+        parts += [f"{findings.reused:,} reused"] if findings.reused else []
+        what = f"{len(runs):,} runs ({', '.join(parts)})"
+    target = runs[0].id[:8] if len(runs) == 1 else shlex.quote(findings.experiment)
+    say(f"{what} in experiment '{findings.experiment}'.", "dim")
+    say(f"See more with `gdlab ui` or `gdlab report {target}`.", "dim")
+
+
+def show_boards(boards: Sequence[Board], top: int) -> None:
+    for board in boards:
+        table, count = leaderboard.table(board), len(board.standings)
+        broken = [i for i in range(min(top, count), count) if board.standings[i].broken][-_BROKEN_ROWS:]
+        shown = range(count) if count <= top + _BROKEN_ROWS else [*range(top), *broken]
+        say(table.title, "bold")
+        styles = [
+            "green" if board.standings[i] is board.winner else "red" if board.standings[i].broken else None
+            for i in shown
+        ]
+        say_table(table.headings, [table.rows[i] for i in shown], left=[-1], styles=styles)
+        if hidden := set(range(count)) - set(shown):
+            reasons = Counter(table.rows[i][-1] or "slower" for i in sorted(hidden))
+            summary = ", ".join(f"{number:,} {reason}" for reason, number in reasons.items())
+            say(f"  and {len(hidden):,} more ({summary}): `gdlab compare --all` lists them.", "dim")
+        say()
+        for note in leaderboard.notes(board):
+            say(note, "yellow")
+        if command := leaderboard.winner_command(board):
+            say(f"Run the winner: {command}")
+        say()
+
+
+def show_inspection(found: "Inspection") -> None:
+    say(found.name, "bold")
+    if found.source:
+        held_out = f"; {found.held_out:,} rows held out" if found.held_out else ""
+        say(f"Read {found.source}. The target is {found.target}{held_out}.")
+    for note in found.notes or []:
+        say(note, "yellow")
+    if found.optimum_theta is not None:
+        say()
+        blank: list[float | None] = [None] * found.intercept
+        columns = {
+            name: [*blank, *values] for name, values in (("mean", found.mean), ("std", found.std)) if values
+        }
+        _show_thetas(
+            _parameter_names(found.features, len(found.optimum_theta)), {**columns, "θ*": found.optimum_theta}
+        )
+    facts = [("J*", "unknown" if found.optimum_cost is None else f"{found.optimum_cost:.9g}")]
+    if found.max_stable_alpha is not None:
+        facts += [
+            ("Rank", f"{found.rank:,} of {len(found.features) + found.intercept:,}"),
+            ("Curvature", f"{found.smallest_curvature:.4g} to {found.largest_curvature:.4g}"),
+            ("Condition number", f"{found.condition_number:.4g}"),
+            ("Largest stable α", f"{found.max_stable_alpha:.7g} for plain batch descent"),
+            ("Best α", f"{found.best_alpha:g}, {_epochs(found.best_epochs, found.tol)}"),
+        ]
+    batch = (
+        ""
+        if found.batch_size is None
+        else " at full batch"
+        if found.batch_size == found.rows
+        else f" at batch size {found.batch_size:,}"
+    )
+    chosen = f"{found.optimizer}{batch} with α = {found.alpha:.4g}"
+    if found.predicted_epochs is not None:
+        chosen += f", {_epochs(found.predicted_epochs, found.tol)}" + (
+            "" if found.predicted_epochs_is_exact else " but for noise"
+        )
+    facts.append(("These settings", chosen))
+    if found.alpha_limit is not None:
+        kind = "stable only for" if found.alpha_limit_is_exact else "safe for"
+        facts.append(
+            (
+                "",
+                f"{kind} α < {found.alpha_limit:.4g}"
+                + (", which this α is not" if found.alpha >= found.alpha_limit else ""),
+            )
+        )
+    say()
+    say_table(["", ""], facts, left=[0, 1])
+
+
+def show_comparisons(comparisons: Sequence["Comparison"], tolerance: float) -> None:
+    words = {
+        "identical": "identical to the record",
+        "equal": f"equal to the record within {tolerance:g}",
+        "different": "different from the record",
+        "not_compared": "run, but nothing was compared: no results are recorded",
+    }
+    styles = {
+        "identical": "bold green",
+        "equal": "bold green",
+        "different": "bold red",
+        "not_compared": "bold yellow",
+    }
+    if len(comparisons) == 1 and comparisons[0].verdict == "not_compared":
+        show_run(comparisons[0].record, comparisons[0].source)
+    for verdict, phrase in words.items():
+        group = [comparison for comparison in comparisons if comparison.verdict == verdict]
+        if not group:
+            continue
+        say(f"{group[0].source if len(group) == 1 else f'{len(group):,} runs'}: {phrase}.", styles[verdict])
+        for comparison in group[:_BROKEN_ROWS] if verdict == "different" else []:
+            size = (
+                "they end at different checks"
+                if comparison.deviation is None
+                else f"θ and the history deviate by up to {comparison.deviation:.2g}"
+            )
+            say(f"  {comparison.source}: {size}.")
+        for change in dict.fromkeys(change for comparison in group for change in comparison.changes):
+            say(f"  Note: {change}.")
+
+
+def _epochs(count: int | None, tol: float) -> str:
+    return f"never reaching a gap of {tol:g}" if count is None else f"{count:,} epochs to a gap of {tol:g}"
+
+
+def _parameter_names(features: Sequence[str], size: int) -> list[str]:
+    return ["(intercept)"] * (size - len(features)) + list(features)
+
+
+def _show_thetas(names: Sequence[str], columns: Mapping[str, Sequence[float | None] | None]) -> None:
+    present = {heading: values for heading, values in columns.items() if values is not None}
+    rows = [
+        [name, *("" if values[j] is None else f"{values[j]:.9g}" for values in present.values())]
+        for j, name in enumerate(names[:_THETA_ROWS])
+    ]
+    say_table(["", *present], rows)
+    if len(names) > _THETA_ROWS:
+        say(f"  and {len(names) - _THETA_ROWS:,} more: --json gives them all.", "dim")

@@ -1,0 +1,159 @@
+"""Compose with Hydra once per choice of config groups, and set plain values cheaply."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from hydra.initialize import get_gh_backup, restore_gh_from_backup
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from gdlab.config import folders
+from gdlab.config.overrides import Override
+from gdlab.errors import InputError, unknown
+
+Tree = dict[str, Any]
+Assignment = tuple[Override, Any]
+
+
+@dataclass(frozen=True)
+class Composed:
+    """What Hydra makes of some overrides, with interpolations not yet resolved."""
+
+    tree: Tree
+    grids: list[Tree]
+    """The experiment's grids: keys with their sweeps."""
+    interpolated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """One resolved config, and the assignments that gave it."""
+
+    tree: Tree
+    assignments: tuple[Assignment, ...]
+
+
+class Composer:
+    def __init__(self, files: dict[str, Path], merged: Path) -> None:
+        self._files, self._merged = files, merged
+        self._groups = {name.rpartition("/")[0] for name in files} - {""}
+        self._composed: dict[tuple[str, ...], Composed] = {}
+
+    def is_group(self, override: Override) -> bool:
+        return override.key.partition("@")[0] in self._groups
+
+    def options(self, group: str) -> list[str]:
+        return list(folders.options(self._files, group))
+
+    def composed(self, assignments: Sequence[Assignment]) -> Composed:
+        texts = tuple(self._text(override, value) for override, value in assignments)
+        if texts not in self._composed:
+            with self._explained():
+                config = compose("config", list(texts), return_hydra_config=True)
+                tree = cast(Tree, OmegaConf.to_container(config, resolve=False))
+            hydra = tree.pop("hydra")
+            for group, choice in hydra["runtime"]["choices"].items():
+                if group in folders.GROUPS and isinstance(tree.get(group), dict):
+                    tree[group].setdefault("name", choice)
+            shared, grids = hydra["sweeper"]["params"] or {}, tree.pop("grids", None) or [{}]
+            if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
+                raise InputError("grids must be a list of grids, each a mapping like hydra.sweeper.params.")
+            tree["experiment"] = hydra["runtime"]["choices"].get("experiment")
+            self._composed[texts] = Composed(tree, [shared | grid for grid in grids], _interpolated(tree))
+        return self._composed[texts]
+
+    def point(self, assignments: Sequence[Assignment]) -> Point:
+        """The resolved config. An assignment to a key that this choice of groups lacks is left out."""
+        choices = [item for item in assignments if self.is_group(item[0])]
+        base = self.composed(choices)
+        tree, interpolated, made, plain = dict(base.tree), base.interpolated, list(choices), True
+        for override, value in assignments:
+            if self.is_group(override):
+                continue
+            parent, leaf = _copy_path(tree, override.key)
+            if parent is not None and leaf not in parent and not override.prefix and plain:
+                continue
+            made.append((override, value))
+            if parent is None or override.prefix == "~" or dict in (type(value), type(parent.get(leaf))):
+                plain = False
+            else:
+                parent[leaf] = value
+                interpolated = interpolated or (isinstance(value, str | list) and _interpolated(value))
+        if not plain:  # Merging and deleting are Hydra's business.
+            tree, interpolated = self.composed(made).tree, True
+        return Point(self._resolved(tree) if interpolated else tree, tuple(made))
+
+    def _resolved(self, tree: Tree) -> Tree:
+        with self._explained():
+            resolved = cast(
+                Tree, OmegaConf.to_container(OmegaConf.create(tree), resolve=True, throw_on_missing=True)
+            )
+        added = tree.keys() - self.composed([]).tree.keys()
+        variables = added & set(re.findall(r"\$\{\.*(\w+)", repr(tree)))  # Keys that exist to be referred to.
+        return {key: value for key, value in resolved.items() if key not in variables}
+
+    def _text(self, override: Override, value: Any) -> str:
+        if override.key not in self._groups or override.prefix == "~" or not isinstance(value, str | int):
+            return override.text(value)
+        name = re.sub(r"^(\./)?experiments/|\.ya?ml$", "", str(value))
+        if f"{override.key}/{name}" not in self._files:
+            if override.key == "dataset" and Path(str(value)).is_file():
+                raise InputError(f"To read a file, write dataset=file dataset.path={value}.")
+            raise unknown(override.key, value, self.options(override.key))
+        prefix = "" if override.key in folders.GROUPS else override.prefix
+        return Override(override.key, [name], prefix).text(name)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (HydraException, OmegaConfBaseException, YAMLError, ValueError, OSError) as error:
+            message = str(error).split("\n\n")[0].split("\n    full_key")[0] or str(error.__cause__)
+            for name, path in self._files.items():
+                message = message.replace(str(self._merged / f"{name}.yaml"), str(path))
+            raise InputError(f"The config cannot be composed: {' '.join(message.split())}") from error
+
+
+@contextmanager
+def composer(config_dir: Path | None = None) -> Iterator[Composer]:
+    """Hydra sees one merged folder, because along its own search path a packaged file hides the user's."""
+    files, outer = folders.config_files(config_dir), get_gh_backup()
+    with TemporaryDirectory(prefix="gdlab-conf-") as merged:
+        for name, path in files.items():
+            content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            if name.startswith("experiment/") and b"@package" not in content:
+                content = b"# @package _global_\n" + content
+            copy = Path(merged, f"{name}.yaml")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+        GlobalHydra.instance().clear()  # The caller may be a Hydra app itself.
+        try:
+            with initialize_config_dir(merged, version_base="1.3"):
+                yield Composer(files, Path(merged))
+        finally:
+            restore_gh_from_backup(outer)
+
+
+def _interpolated(value: object) -> bool:
+    return "${" in (text := repr(value)) or "'???'" in text
+
+
+def _copy_path(tree: Tree, key: str) -> tuple[Tree | None, str]:
+    """The mapping that holds the key, copied so that other points keep theirs; None if it is no plain one."""
+    *parents, leaf = key.split(".")
+    for name in parents:
+        if name not in tree and name != "hydra":
+            return {}, leaf
+        if not isinstance(tree.get(name), dict):
+            return None, leaf
+        tree[name] = tree = dict(tree[name])
+    return tree, leaf

@@ -1,0 +1,170 @@
+"""Hydra's override syntax, with `logspace`, exact ranges, and names that need no second layer of quotes."""
+
+import csv
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from hydra.core.override_parser import types
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from gdlab.errors import InputError
+
+MOST_POINTS = 1_000_000
+
+_TEXT_KEYS = re.compile(
+    r"dataset\.(path|target|sheet|separator|decimal)|tracking\.\w+|parallel\.address|\w+\.function"
+)
+_LIST_KEYS = re.compile(r"dataset\.(features|exclude|categorical|na_values)")
+_HYDRA_SYNTAX = re.compile(r"""['"].*['"]|choice\(.*\)|null|.*\$\{.*""", re.DOTALL)
+_SEPARATING_COMMA = re.compile(r",(?! )(?![^(]*\))(?![^\[]*\])")
+_BARE_WORD = re.compile(
+    r"(?!(?:true|false|null|inf|nan)$)[A-Za-z_./][\w./:-]*(?<!\d)", re.ASCII | re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+    log: bool = False
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Override:
+    """A key with its value, the values that it sweeps over, or the interval in which to search."""
+
+    key: str
+    values: Sequence[Any] | Interval | types.Glob
+    prefix: str = ""
+    """`+`, `++` or `~`."""
+
+    @property
+    def choices(self) -> Sequence[Any]:
+        if not isinstance(self.values, Sequence):
+            raise InputError(
+                f"{self.key} is given an interval, which only `gdlab tune` can search."
+                " Use logspace(low,high,count) or a list."
+            )
+        return self.values
+
+    @property
+    def swept(self) -> bool:
+        return not isinstance(self.values, Sequence) or len(self.values) > 1
+
+    def text(self, value: Any) -> str:
+        """As Hydra reads it."""
+        if self.prefix == "~" and value is None:
+            return f"~{self.key}"
+        return f"{self.prefix}{self.key}={spelled(value)}"
+
+
+def parse(text: str) -> Override:
+    head, equals, value = text.partition("=")
+    key = head.lstrip("+~")
+    prefix = head.removesuffix(key)
+    if not equals and prefix != "~":
+        raise InputError(f"Expected KEY=VALUE, as in alpha=0.1, not '{text}'.")
+    if equals and _TEXT_KEYS.fullmatch(key) and not _HYDRA_SYNTAX.fullmatch(value):
+        return Override(key, _names(key, value), prefix)
+    try:
+        parsed = _parser().parse_override(text)
+    except HydraException as error:
+        if _LIST_KEYS.fullmatch(key):
+            return Override(key, [_list_of_names(value)], prefix)
+        raise InputError(
+            f"Cannot read '{text}': {str(error).splitlines()[0] or 'unexpected character'}."
+        ) from error
+    return Override(key, _values(text, parsed), prefix)
+
+
+def spelled(value: Any) -> str:
+    if isinstance(value, str):
+        return (
+            value
+            if _BARE_WORD.fullmatch(value)
+            else types.QuotedString(value, types.Quote.double).with_quotes()
+        )
+    if isinstance(value, list):
+        return f"[{','.join(map(spelled, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{spelled(item)}" for key, item in value.items()) + "}"
+    return "null" if value is None else str(value).lower()
+
+
+def check_size(points: int) -> None:
+    if points > MOST_POINTS:
+        raise InputError(
+            f"The grid has {points:,} points; the limit is {MOST_POINTS:,}. Narrow it, or use `gdlab tune`."
+        )
+
+
+def _names(key: str, value: str) -> list[str]:
+    """Text as typed. A comma separates values, unless it is plainly part of one."""
+    parts = _SEPARATING_COMMA.split(value)
+    whole = (
+        len(parts) == 1
+        or not all(parts)
+        or key == "tracking.uri"
+        or (key == "dataset.path" and Path(value).exists())
+    )
+    return [value] if whole else parts
+
+
+def _list_of_names(value: str) -> list[str]:
+    if not (value.startswith("[") and value.endswith("]")):
+        return [value]
+    quote = "'" if re.search(r"[\[,]\s*'", value) else '"'
+    return [name.strip() for name in next(csv.reader([value[1:-1]], quotechar=quote, skipinitialspace=True))]
+
+
+def _values(text: str, parsed: types.Override) -> Sequence[Any] | Interval | types.Glob:
+    value: Any = parsed.value()
+    if isinstance(value, types.IntervalSweep):
+        low, high = cast(tuple[float, float], (value.start, value.end))
+        if not low < high or ("log" in value.tags and low <= 0):
+            raise InputError(f"'{text}' must run from low to high, and from above 0 on a log scale.")
+        return Interval(low, high, "log" in value.tags, whole=isinstance(low, int))
+    if isinstance(value, types.Glob):
+        return value
+    if isinstance(value, types.RangeSweep):
+        return _range(text, value)
+    if isinstance(value, types.ChoiceSweep):
+        return [types.Override._convert_value(item) for item in value.list]
+    return [value]
+
+
+def _range(text: str, sweep: types.RangeSweep) -> Sequence[Any]:
+    """In decimals: Hydra's own floats drift, and may take in the stop value."""
+    start, stop, step = (Decimal(str(bound)) for bound in (sweep.start, sweep.stop, sweep.step))
+    count = (
+        math.ceil((stop - start) / step) if step and all(x.is_finite() for x in (start, stop, step)) else 0
+    )
+    if count < 1:
+        raise InputError(f"'{text}' holds no values.")
+    check_size(count)
+    if isinstance(sweep.start, int) and isinstance(sweep.step, int):
+        return range(sweep.start, sweep.start + count * sweep.step, sweep.step)
+    return [float(start + index * step) for index in range(count)]
+
+
+def _logspace(low: int | float, high: int | float, count: int) -> types.ChoiceSweep:
+    if not (0 < low < math.inf and 0 < high < math.inf and count > 0):
+        raise ValueError("logspace(low,high,count) takes positive numbers, as in logspace(1e-3,1,10)")
+    check_size(count)
+    values = (low * (high / low) ** (index / max(count - 1, 1)) for index in range(count))
+    return types.ChoiceSweep(list=[float(f"{value:.12g}") for value in values])
+
+
+@cache
+def _parser() -> OverridesParser:
+    parser = OverridesParser.create()
+    parser.functions.register("logspace", _logspace)
+    return parser

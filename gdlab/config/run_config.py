@@ -1,0 +1,78 @@
+"""The config of one run, typed and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from gdlab.config import harness
+from gdlab.core import code
+from gdlab.core.function import Objective
+from gdlab.core.settings import DEFAULTS, Settings
+from gdlab.data import DatasetConfig
+from gdlab.errors import InputError, unknown
+
+LEAST_SQUARES = {"name": "least_squares"}
+_KEYS = ("dataset", "objective", *DEFAULTS)
+_KNOWN = {*_KEYS, *harness.KEYS}
+
+
+@dataclass(frozen=True, slots=True)
+class RunConfig:
+    tree: Mapping[str, Any]
+    """What is recorded: plain data, without the harness's keys."""
+    subject: DatasetConfig | Objective
+    settings: Settings
+    command: str = ""
+    """The command line that makes this run."""
+
+    @property
+    def subject_name(self) -> str:
+        path = self.tree.get("dataset", {}).get("path")
+        if path and self.subject.name == "file":
+            return Path(Path(path).name.removesuffix(".gz")).stem
+        return self.subject.name
+
+
+class Parser:
+    """Serves one command, in which each file of the user's code is read once."""
+
+    def __init__(self) -> None:
+        self._load = cache(code.load)
+        self._subjects: dict[str, DatasetConfig | Objective] = {}
+
+    def parse(self, given: Mapping[str, Any], command: str = "") -> RunConfig:
+        for key in given.keys() - _KNOWN:
+            raise unknown("key", key, _KNOWN)
+        tree = {key: given[key] for key in _KEYS if key in given}
+        settings = Settings.parse({key: tree[key] for key in DEFAULTS if key in tree}, self._load)
+        for key in ("batch_size", "epochs", "patience", "checks_per_epoch", "seed"):
+            if isinstance(tree.get(key), float):  # 1e5 is typed as a float.
+                tree[key] = getattr(settings, key)
+
+        regression = tree.get("objective", LEAST_SQUARES) in (LEAST_SQUARES, "least_squares")
+        if not regression:
+            tree.pop("dataset", None)
+            if settings.l2:
+                raise InputError("l2 applies to least squares only. Add the penalty to the function itself.")
+        node = tree.get("dataset") if regression else tree["objective"]
+        if regression and not isinstance(node, dict):
+            raise InputError(
+                "The config names no dataset. In an experiment, write `defaults: [override /dataset: NAME]`."
+            )
+        if (key := repr(node)) not in self._subjects:
+            self._subjects[key] = (
+                DatasetConfig.parse(tree["dataset"]) if regression else Objective.parse(node, self._load)
+            )
+        return RunConfig(tree, self._subjects[key], settings, command)
+
+
+def foreign_code(tree: Mapping[str, Any]) -> list[str]:
+    """The functions named in a config that are not gdlab's own."""
+    named = (node.get("function") for node in tree.values() if isinstance(node, dict))
+    return [
+        str(reference)
+        for reference in named
+        if reference is not None and not code.is_built_in(str(reference))
+    ]

@@ -1,0 +1,1 @@
+"""Running, sweeping, tuning and reproducing."""

@@ -1,0 +1,180 @@
+"""Run a record again and compare. A record is data: nothing in it is resolved, imported or obeyed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from gdlab.config import harness
+from gdlab.config.files import from_yaml
+from gdlab.config.harness import Parallelism
+from gdlab.config.keys import flatten
+from gdlab.config.problems import Workbench
+from gdlab.config.recorded import recorded_config
+from gdlab.config.run_config import Parser
+from gdlab.core.history import History
+from gdlab.core.result import Result
+from gdlab.errors import InputError
+from gdlab.study.execution import Executor
+from gdlab.study.jobs import Job, make_jobs
+from gdlab.study.recording import make_record
+from gdlab.study.watcher import Watcher
+from gdlab.study.worker import Failure
+from gdlab.tracking import Store, open_store
+from gdlab.tracking import record as stored
+from gdlab.tracking.record import Record, Run
+
+TOLERANCE = 1e-9
+"""Relative to each quantity's largest size in the run."""
+_RUNS_AT_ONCE = 1000
+
+Verdict = Literal["identical", "equal", "different", "not_compared"]
+
+
+@dataclass(frozen=True)
+class Original:
+    name: str
+    config: dict[str, Any]
+    record: Record | None = None
+    history: History | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    source: str
+    verdict: Verdict
+    deviation: float | None
+    """The largest relative difference in θ and the history; None where they cannot be lined up."""
+    changes: list[str]
+    record: Record = field(repr=False)
+
+
+def reproduce(
+    target: str, uri: str | None, watcher: Watcher, *, data: Path | None, trust: bool
+) -> list[Comparison]:
+    """`target` is a config file, its folder, an experiment's name or the start of a run id."""
+    path = Path(target).expanduser()
+    path = path / stored.CONFIG_FILE if (path / stored.CONFIG_FILE).is_file() else path
+    parser, workbench, comparisons = Parser(), Workbench(), []
+    with ExitStack() as resources:
+        if path.suffix in (".yaml", ".yml"):
+            batches = iter([[_from_file(path)]])
+        else:
+            batches = _from_store(resources.enter_context(open_store(uri, create=False)), target)
+        executor = Executor(Parallelism(), resources, watcher)
+        for originals in batches:
+            configs = [
+                recorded_config(parser, o.config, o.record.data if o.record else None, data=data, trust=trust)
+                for o in originals
+            ]
+            jobs = make_jobs(configs, workbench)
+            comparisons += _run_again(originals, jobs, executor, watcher)
+    return comparisons
+
+
+def _run_again(
+    originals: Sequence[Original], jobs: Sequence[Job], executor: Executor, watcher: Watcher
+) -> list[Comparison]:
+    watcher.expect(len(jobs))
+    original_of = dict(zip(map(id, jobs), originals, strict=True))
+    found: dict[int, Comparison] = {}
+    for endings in executor.compute(jobs):
+        found |= {id(job): _compare(original_of[id(job)], job, result) for job, result in endings}
+        watcher.ended(len(endings))
+    return [found[id(job)] for job in jobs]
+
+
+def _from_file(path: Path) -> Original:
+    result, history = path.with_name(stored.RESULT_FILE), path.with_name(stored.HISTORY_FILE)
+    try:
+        config = from_yaml(path.read_bytes(), str(path))
+        if "defaults" in config:
+            raise InputError(
+                f"{path} is for Hydra to compose, not a run's record."
+                f" Use `gdlab sweep experiment={path.stem}`."
+            )
+        return Original(
+            str(path),
+            {key: value for key, value in config.items() if key not in (*harness.KEYS, "hydra")},
+            Record.from_json(result.read_bytes(), str(result)) if result.exists() else None,
+            stored.history_from_csv(history.read_bytes(), str(history)) if history.exists() else None,
+        )
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _from_store(store: Store, target: str) -> Iterator[list[Original]]:
+    def original(run: Run) -> Original:
+        record = stored.read_record(store, run)
+        history = None if run.outcome == "failed" else stored.read_history(store, run)
+        return Original(run.id, record.config, record, history)
+
+    found = stored.find_either(store, target)
+    runs = [found] if isinstance(found, Run) else stored.current_runs(store, found)
+    for start in range(0, len(runs), _RUNS_AT_ONCE):
+        yield [original(run) for run in runs[start : start + _RUNS_AT_ONCE]]
+
+
+def _compare(original: Original, job: Job, result: Result | Failure) -> Comparison:
+    old, new = original.record, make_record(job, result)
+    comparison = Comparison(original.name, "not_compared", None, _changes(original, new), new)
+    if (old is None or old.outcome == "failed") and original.history is None:
+        return comparison
+    if isinstance(result, Failure):
+        return replace(
+            comparison, verdict="different", changes=[*comparison.changes, f"it now fails: {result.message}"]
+        )
+
+    pairs: list[tuple[Any, Any]] = []
+    if old:
+        pairs += [(old.theta, new.theta), (old.cost, new.cost), (old.epochs, new.epochs)]
+    if before := original.history:
+        now = result.history
+        pairs += [(before.check, now.check), (before.alpha, now.alpha), (before.cost, now.cost)]
+        pairs += [(before.distance, now.distance), (before.theta, now.theta[:, : stored.MOST_THETAS])]
+        pairs += [] if before.val_cost is None else [(before.val_cost, now.val_cost)]
+    deviation = max(_deviation(*pair) for pair in pairs)
+    same_story = old is None or (old.outcome == new.outcome and _data_digest(old) == _data_digest(new))
+    verdict: Verdict = "different"
+    if same_story and deviation <= TOLERANCE:
+        identical = deviation == 0 and (old is None or old.checks_digest == new.checks_digest)
+        verdict = "identical" if identical else "equal"
+    return replace(comparison, verdict=verdict, deviation=deviation if np.isfinite(deviation) else None)
+
+
+def _deviation(recorded: Any, computed: Any) -> float:
+    try:
+        old, new = np.asarray(recorded, dtype=np.float64), np.asarray(computed, dtype=np.float64)
+    except (TypeError, ValueError):
+        return np.inf
+    if old.shape != new.shape or not np.isfinite(old).all():
+        return np.inf
+    return float(np.abs(new - old).max() / (np.abs(old).max() or 1.0))
+
+
+def _data_digest(record: Record) -> object:
+    return record.data and record.data.get("digest")
+
+
+def _changes(original: Original, new: Record) -> list[str]:
+    old = original.record
+    if old is None:
+        return []
+    changes = []
+    if _data_digest(old) != _data_digest(new):
+        changes.append("the data has changed")
+    then, now = flatten(old.config), flatten(original.config)
+    if edited := sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key)):
+        changes.append(f"the config has changed ({', '.join(edited)})")
+    for role, digest in (new.code or {}).items():
+        if (old.code or {}).get(role) != digest:
+            changes.append(f"the {role} code has changed")
+    for name, version in (new.versions or {}).items():
+        if (before := (old.versions or {}).get(name)) != version:
+            changes.append(f"{name} was {before}, now {version}")
+    if original.history is None and old.outcome != "failed":
+        changes.append(f"there is no {stored.HISTORY_FILE}, so the history was compared by its digest alone")
+    return changes
