@@ -10,10 +10,11 @@ from itertools import accumulate
 from typing import Any
 
 from gdlab.errors import InputError
+from gdlab.tracking.record import CURRENT_TAG, OUTCOME_TAG
 from gdlab.tracking.store import Store, StoredRun
 
 _VIEW = "gdlab"
-_CURRENT, _OUTCOME, _SETTING, _RANK = "gdlab.current", "gdlab.outcome", "gdlab.config", "gdlab.rank"
+_LABEL, _SETTING, _RANK = "gdlab.config", "gdlab.setting", "gdlab.rank"
 _NOT_CHARTED = ("diverged", "failed")
 _EPOCHS = "convergence/epochs"
 _CURVES = {
@@ -33,12 +34,12 @@ def install_view(store: Store, experiment: str, ranking: Sequence[Collection[str
     `ranking` holds the run ids of each setting, best first. Without it, runs are sorted one by one:
     a lucky seed then lifts its setting, and an unlucky one may miss the first page and so the band.
     """
-    runs = [run for run in store.runs(experiment) if run.tags.get(_CURRENT) != "false"]
+    runs = [run for run in store.runs(experiment) if run.tags.get(CURRENT_TAG) != "false"]
     if not runs:
         raise InputError(f"The experiment '{experiment}' holds no runs yet. Make some with `gdlab run`.")
     ranks = _tag_ranks(store, runs, ranking)
     runs.sort(key=lambda run: (ranks.get(run.id, math.inf), run.metrics.get(_EPOCHS, math.inf)))
-    charted = [run for run in runs if run.tags.get(_OUTCOME) not in _NOT_CHARTED]
+    charted = [run for run in runs if run.tags.get(OUTCOME_TAG) not in _NOT_CHARTED]
     # Where every run went wrong, those runs say more than an empty page.
     runs, left_out = (charted, _NOT_CHARTED) if charted else (runs, ())
     view = _table(runs, left_out, ranked=bool(ranks)) | _groups(runs) | _charts(runs)
@@ -64,8 +65,11 @@ def _table(runs: Sequence[StoredRun], left_out: Sequence[str], ranked: bool) -> 
     varying = [key for key in params if len({run.params.get(key) for run in runs}) > 1]
     varying.sort(key=lambda key: any(key not in run.params for run in runs))  # A rule's own come last.
     results = [f"metrics.`{key}`" for key in _logged(_RESULTS, runs)]
-    conditions = [f"tags.`{_CURRENT}` = 'true'", *(f"tags.`{_OUTCOME}` != '{each}'" for each in left_out)]
-    columns = [*(f"params.`{key}`" for key in varying[:_MOST_PARAMS]), f"tags.`{_OUTCOME}`", *results]
+    conditions = [
+        f"tags.`{CURRENT_TAG}` = 'true'",
+        *(f"tags.`{OUTCOME_TAG}` != '{each}'" for each in left_out),
+    ]
+    columns = [*(f"params.`{key}`" for key in varying[:_MOST_PARAMS]), f"tags.`{OUTCOME_TAG}`", *results]
     return {
         "searchFilter": " AND ".join(conditions),
         "orderByKey": f"tags.`{_RANK}`" if ranked else next(iter(results), "attributes.start_time"),
@@ -78,15 +82,16 @@ def _table(runs: Sequence[StoredRun], left_out: Sequence[str], ranked: bool) -> 
 
 def _groups(runs: Sequence[StoredRun]) -> dict[str, Any]:
     """One folded row and one curve for the seeds of each setting. MLflow draws their range as a band."""
-    groups = list(dict.fromkeys(f"tag.{_SETTING}.{run.tags.get(_SETTING)}" for run in runs))
-    if len(groups) == len(runs):
+    settings = {(run.tags.get(_LABEL), run.tags.get(_SETTING)) for run in runs}
+    if len(settings) == len(runs):
         return {"groupBy": None}  # Single runs keep their own colours.
+    # Settings from different sweeps can share a label, and must not be averaged.
+    tags = [_LABEL] if len({label for label, _ in settings}) == len(settings) else [_LABEL, _SETTING]
+    groups = dict.fromkeys(",".join(f"tag.{tag}.{run.tags.get(tag)}" for tag in tags) for run in runs)
     sizes = accumulate(len(json.dumps({group: False})) for group in groups)
+    keys = [{"mode": "tag", "groupByData": tag} for tag in tags]
     return {
-        "groupBy": {
-            "aggregateFunction": "average",
-            "groupByKeys": [{"mode": "tag", "groupByData": _SETTING}],
-        },
+        "groupBy": {"aggregateFunction": "average", "groupByKeys": keys},
         "groupsExpanded": {
             group: False for group, size in zip(groups, sizes, strict=True) if size <= _ROOM_FOR_GROUPS
         },
@@ -95,8 +100,8 @@ def _groups(runs: Sequence[StoredRun]) -> dict[str, Any]:
 
 def _charts(runs: Sequence[StoredRun]) -> dict[str, Any]:
     lengths = [run.metrics.get("final/epochs", 0) for run in runs]
-    # On a linear axis, one long run would squeeze the quick ones against the edge.
-    epoch_scale = "log" if max(lengths) > 10 * max(min(lengths), 5) else "linear"
+    # On a linear axis, a long run would squeeze the early epochs and the quick runs against the edge.
+    epoch_scale = "log" if max(lengths) > min(500, 10 * max(min(lengths), 5)) else "linear"
     section = {"uuid": "curves", "name": "Convergence", "columns": 1, "cardHeight": 500}
     return {
         "runsHiddenMode": "FIRST_10_RUNS",

@@ -155,6 +155,17 @@ def test_runs_are_shown_if_all_diverged_and_no_runs_are_refused():
     assert len(found) == 1
 
 
+def test_settings_that_share_a_label_are_not_averaged():
+    tags = [{"gdlab.config": "gd", "gdlab.setting": setting} for setting in "aab"]
+    with open_store(None, create=True) as store:
+        store.write("e", [entry(tags=each) for each in tags], once=False)
+        install_view(store, "e")
+    assert list(saved_view()["groupsExpanded"]) == [
+        "tag.gdlab.config.gd,tag.gdlab.setting.a",
+        "tag.gdlab.config.gd,tag.gdlab.setting.b",
+    ]
+
+
 def test_the_view_of_many_settings_fits_in_its_tag():
     runs = [run(f"{'α' * 30}{index}", [1, 0.5], seed=seed) for index in range(300) for seed in range(2)]
     with open_store(None, create=True) as store:
