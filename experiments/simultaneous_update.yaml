@@ -1,10 +1,10 @@
-# What changes when θ₀ moves before θ₁'s derivative is taken? It is another algorithm, and here a faster one.
+# What changes when θ₀ moves before θ₁'s derivative is taken? It becomes Gauss–Seidel, here a faster method.
 dataset:
-  intercept: false   # two parameters, so that their path can be drawn whole
-  target: price      # size and bedrooms are strongly correlated
+  features: [bedrooms]
+  normalize: false   # so that x₀ = 1 and x₁ are strongly correlated
 
 hydra:
   sweeper:
     params:
       optimizer: gd,sequential
-      alpha: 0.04
+      alpha: 0.21

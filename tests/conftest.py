@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -14,3 +15,10 @@ def folder(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def reference():
+    if not (folder := os.environ.get("GDLAB_REFERENCE_DATA")):
+        pytest.skip("GDLAB_REFERENCE_DATA does not name the folder of reference data")
+    return Path(folder)

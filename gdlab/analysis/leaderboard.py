@@ -15,6 +15,7 @@ CAUSES = {
     "alpha_too_large": "α too large",
     "alpha_too_small": "α too small",
     "noise_floor": "noise floor",
+    "overshooting": "overshooting",
     "decayed_too_soon": "decayed too soon",
     "badly_scaled": "badly scaled",
     "out_of_epochs": "out of epochs",
@@ -22,7 +23,13 @@ CAUSES = {
     "no_tolerance": "tol=0",
     "unbounded": "no minimum",
 }
-_HEADINGS = {"alpha": "α", "alpha_scale": "α scale", "batch_size": "batch", "checks_per_epoch": "checks"}
+_HEADINGS = {
+    "alpha": "α",
+    "alpha_scale": "α scale",
+    "batch_size": "batch",
+    "checks_per_epoch": "checks",
+    "epochs": "max epochs",
+}
 _MEASURE_NAMES = {
     "val_cost": "validation cost",
     "theta_error": "θ error",

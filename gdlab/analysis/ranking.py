@@ -98,12 +98,14 @@ class Board:
 
     @cached_property
     def varying(self) -> list[str]:
-        """The keys in which the settings differ, among those that have them."""
-        values: dict[str, set[str]] = {}
+        """The keys in which the settings differ. One rule's `eps` is not compared with another's."""
+        values: dict[tuple[str, Any], set[str]] = {}
         for standing in self.standings:
+            rule = standing.params.get("optimizer.name")
             for key, value in standing.params.items():
-                values.setdefault(key, set()).add(repr(value))
-        keys = [key for key, seen in values.items() if len(seen) > 1 and not key.endswith(".function")]
+                owner = rule if key.startswith("optimizer.") and key != "optimizer.name" else None
+                values.setdefault((key, owner), set()).add(repr(value))
+        keys = {key for (key, _), seen in values.items() if len(seen) > 1 and not key.endswith(".function")}
         return sorted(keys, key=_column_order)
 
     @property
@@ -162,7 +164,7 @@ def _at_tol(run: Run, tol: float, store: Store) -> Run:
         outcome = run.outcome if run.outcome == "diverged" else UNKNOWN
         return replace(run, outcome=outcome, metrics=metrics, cause=run.cause if outcome != UNKNOWN else None)
     history = read_history(store, run)
-    row = history.arrival(tol, run.params.get("patience", 1))
+    row = history.arrival(tol, run.params.get("patience", 1), run.stops_early)
     if row is None:
         return run
     metrics |= {

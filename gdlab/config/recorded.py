@@ -21,11 +21,14 @@ def recorded_config(
         raise InputError(
             f"The record names code that is not gdlab's: {', '.join(foreign)}. Read it, then pass --trust."
         )
-    dataset = tree.get("dataset")
-    if isinstance(dataset, dict) and dataset.get("path"):
-        path = _locate(str(dataset["path"]), facts and facts.get("path"), data)
-        tree = {**tree, "dataset": dataset | {"path": path}}
-    return parser.parse(tree)
+    # A config written by hand may just name a built-in dataset.
+    given = tree.get("dataset", {})
+    dataset = {"name": "portland", **(given if isinstance(given, dict) else {"name": given})}
+    if dataset.get("path"):
+        dataset["path"] = _locate(str(dataset["path"]), facts and facts.get("path"), data)
+    elif dataset["name"] != "file":
+        dataset.setdefault("function", f"gdlab.data.builtin:{dataset['name']}")
+    return parser.parse({**tree, "dataset": dataset})
 
 
 def _locate(typed: str, absolute: object, moved: Path | None) -> str:

@@ -1,9 +1,10 @@
 """How gdlab compiles: cached on disk, never stale, and with results that no thread count changes."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,6 +13,10 @@ from threadpoolctl import ThreadpoolController
 from gdlab.core.code import solver_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba files code from a module that is not imported, such as the user's, under this name, and
+# imports that name when it loads the cache.
+sys.modules.setdefault("<dynamic>", ModuleType("<dynamic>"))
 
 
 def compiled(function: Function, variant: str = "") -> Function:

@@ -53,12 +53,12 @@ def _regression(result: Result, problem: LeastSquares, tol: float) -> Diagnosis:
     if not problem.normalize and not problem.l2 and isinstance(plan.settings.init, str):
         scaled = _normalized(problem)
         before, after = problem.spectrum.condition_number, scaled.spectrum.condition_number
-        if before > BADLY_SCALED * after and cause != "noise_floor":
+        if before > BADLY_SCALED * after:
             scaling = (
                 f"features are badly scaled (condition number {before:.2g}; {after:.2g} once normalised)"
             )
-            if cause == "alpha_too_large":
-                finding = f"{finding[:-1]}, as the {scaling}."
+            if cause in ("alpha_too_large", "noise_floor"):
+                finding = f"{finding[:-1]}, and the {scaling}."
             else:
                 cause, finding = "badly_scaled", f"The {scaling}, so the gap is still {result.distance:.2g}."
             # No normalised row is longer than this, short of a gross outlier.
@@ -80,11 +80,12 @@ def _last_resort(result: Result, rescaled: bool = False) -> Fix:
     """Where `tol` is out of practical reach: stop diverging, or settle for the gap that was reached."""
     if rescaled or _too_large(result):
         return {"alpha": "auto"}
-    return {"tol": theory.rounded_up(2 * float(_late(result).max()), 1)}
+    tol = theory.rounded_up(2 * float(_late(result).max()), 1)
+    return {"tol": tol, "epochs": max(result.plan.epochs, result.plan.settings.patience)}
 
 
 def _late(result: Result) -> Any:
-    distance = result.history.worst_distance
+    distance = result.history.worst_distance[min(1, len(result.history) - 1) :]
     return distance[-max(result.plan.settings.patience, len(distance) // 10) :]
 
 
@@ -129,7 +130,7 @@ def _short_of_optimum(result: Result, problem: LeastSquares, tol: float) -> tupl
     )
     without_noise = float(modes.gap_after(min(gain * step, stable / 2), updates))
     if plan.pace.noisy and without_noise < np.median(_late(result)) / 3:
-        return "noise_floor", _hovering(result, tol)
+        return _hovering(result, tol)
     if _decayed(result) and without_noise > tol:
         return "decayed_too_soon", _decay(result)
 
@@ -160,9 +161,9 @@ def _without_theory(result: Result, tol: float) -> tuple[str, str]:
     """Judge by the curve's shape: still falling, or hovering."""
     plan, late = result.plan, _late(result)
     if (np.diff(late) > 0).sum() > len(late) / 5:
-        return "noise_floor", _hovering(result, tol)
+        return _hovering(result, tol)
     if np.ptp(late) <= 1e-3 * late.max() and result.distance > result.history.distance.min() * 1.01:
-        return "noise_floor", _hovering(result, tol)
+        return _hovering(result, tol)
     if _decayed(result):
         return "decayed_too_soon", _decay(result)
     if plan.alpha < (auto := _auto(result)) / 2:
@@ -189,10 +190,11 @@ def _decay(result: Result) -> str:
     )
 
 
-def _hovering(result: Result, tol: float) -> str:
-    cause = "Stuck at the noise floor" if result.plan.pace.noisy else "The steps keep overshooting"
-    return (
-        f"{cause}: with α = {result.history.alpha[-2:][0]:.3g} the {_distance_name(result)} hovers"
+def _hovering(result: Result, tol: float) -> tuple[str, str]:
+    noisy = result.plan.pace.noisy
+    opening = "Stuck at the noise floor" if noisy else "The steps keep overshooting"
+    return "noise_floor" if noisy else "overshooting", (
+        f"{opening}: with α = {result.history.alpha[-2:][0]:.3g} the {_distance_name(result)} hovers"
         f" around {np.median(_late(result)):.2g} and does not stay below {tol:g}."
     )
 
@@ -215,7 +217,7 @@ def _function(result: Result, tol: float) -> Diagnosis:
     cause, finding = _too_large(result) or _without_theory(result, tol)
     if cause == "unbounded":
         return Diagnosis(cause, finding, {})
-    if cause == "noise_floor":
+    if cause == "overshooting":
         return Diagnosis(
             cause, finding, {"alpha": "auto", "schedule": "cosine", "epochs": 10 * plan.epochs, "tol": tol}
         )

@@ -95,7 +95,8 @@ class Descent:
         """As far as no run can converge sooner, within the limits on time and memory."""
         pace, watches, now = self._pace, self._watches, self._updates
         waiting = np.where(watches["arrival"] == monitor.NEVER, self._next_check, watches["arrival"])
-        earliest = np.maximum(2 * waiting, waiting + watches["patience"] - 1)[watches["tol"] > 0]
+        earliest = np.maximum(2 * waiting, waiting + watches["patience"] - 1)
+        earliest = earliest[watches["stops_early"] & (watches["tol"] > 0)]
         out_of_epochs = int(watches["last_check"].min())
         nanoseconds = engine.nanoseconds_per_update * len(plans)
         wanted = pace.updates_at(int(earliest.min(initial=out_of_epochs)))
@@ -177,5 +178,5 @@ def descend(problem: Problem, examples: Examples | None, plans: Sequence[Plan]) 
 def _watch(plan: Plan) -> tuple[float, ...]:
     last_check = plan.epochs * plan.pace.checks_per_epoch
     return monitor.new_watch(
-        plan.settings.tol, plan.settings.patience, last_check, not plan.schedule.constant
+        plan.settings.tol, plan.settings.patience, last_check, plan.stops_early, not plan.schedule.constant
     )

@@ -37,7 +37,10 @@ class CompiledEngine:
         self._order = np.arange(len(rows) + LOOK_AHEAD, dtype=np.uint32)
         self._order[len(rows) :] = 0
         self._shuffled_epoch = np.array([-1])
-        self._errors = np.empty(TILE if pace.rule.steps.simultaneous else batch_size)
+        self._errors = np.empty(
+            problem.size * (1 + len(pace.rule.memory))
+            + (TILE if pace.rule.steps.simultaneous else batch_size)
+        )
         self.nanoseconds_per_update = 5 + batch_size * problem.width / 4
         """Roughly, for one run: enough to size a chunk of work."""
 

@@ -35,18 +35,18 @@ class History:
     def __len__(self) -> int:
         return len(self.check)
 
-    def arrival(self, tol: float, patience: int) -> int | None:
+    def arrival(self, tol: float, patience: int, stops_early: bool = True) -> int | None:
         """The row at which the run converges under this `tol`, if it does."""
         from gdlab.core.monitor import NEVER, replay  # Reading a history should not need Numba.
 
-        row = replay(self.check, self.distance.copy(), self.worst_distance.copy(), tol, patience)
+        row = replay(self.check, self.distance.copy(), self.worst_distance.copy(), tol, patience, stops_early)
         return None if row == NEVER else row
 
-    def decades(self, patience: int) -> dict[str, float]:
+    def decades(self, patience: int, stops_early: bool) -> dict[str, float]:
         """The epochs that the run takes to converge with `tol` at 1e-1, 1e-2 and so on."""
         epochs = {}
         for power in range(1, 17):
-            if (row := self.arrival(float(name := f"1e-{power}"), patience)) is None:
+            if (row := self.arrival(float(name := f"1e-{power}"), patience, stops_early)) is None:
                 break
             epochs[name] = float(self.epoch[row])
         return epochs

@@ -157,7 +157,10 @@ def _step_arrays(space, theta, gradient, alpha, settings):
     plane, slope = space.runs * space.width, carray(gradient, space.size)
     values = repeated(slope, VALUES)
     for k in range(VALUES):
-        values = tuple_setitem(values, k, carray(ahead(theta, k * plane), space.size).copy())
+        # Copies, since the rule may hand one back in another's place. The errors have served.
+        values = tuple_setitem(values, k, carray(ahead(space.errors, k * space.size), space.size))
+        for j in range(space.size):
+            values[k][j] = theta[k * plane + j]
     moved = _as_tuple(rule(*((values[0], slope, alpha) + values[1:] + settings)))  # noqa: RUF005
     for k in range(VALUES):
         for j in range(space.size):

@@ -201,8 +201,6 @@ def repeated(_, value, count):
     kind = types.UniTuple(value, count.literal_value) if count.literal_value else types.Tuple(())
 
     def lower(context, builder, signature, arguments):
-        result = context.make_tuple(builder, kind, [arguments[0]] * len(kind))
-        context.nrt.incref(builder, kind, result) if context.enable_nrt else None
-        return result
+        return context.make_tuple(builder, kind, [arguments[0]] * len(kind))
 
     return kind(value, count), lower

@@ -102,7 +102,7 @@ class LeastSquares:
         """A θ whose predictions are about as large as y's spread."""
         sizes = np.sqrt(np.maximum(self.diagonal, np.finfo(np.float64).tiny) * self.size)
         draws: Floats = generator.standard_normal(self.size) * np.sqrt(2 * self.scale) / sizes
-        return draws * self.free[: self.size]
+        return np.where(self.free[: self.size], draws, 0.0)
 
     @cached_property
     def diagonal(self) -> Floats:

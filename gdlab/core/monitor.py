@@ -24,16 +24,19 @@ CHECK, COST, GAP, WORST_GAP, FIRST_THETA = range(5)
 
 WATCH = np.dtype(
     [
-        ("tol", "f8"), ("patience", "i8"), ("last_check", "i8"), ("may_recover", "i8"),
+        ("tol", "f8"), ("patience", "i8"), ("last_check", "i8"), ("stops_early", "?"), ("may_recover", "?"),
         ("outcome", "i8"), ("check", "i8"), ("arrival", "i8"), ("logged", "i8"), ("digest", "u8"),
         ("start_cost", "f8"), ("peak", "f8"), ("peak_check", "i8"), ("records", "i8"), ("worst_gap", "f8"),
-    ]
+    ],
+    align=True,
 )  # fmt: skip
 """What is known about a run between chunks."""
 
 
-def new_watch(tol: float, patience: int, last_check: int, may_recover: bool) -> tuple[float, ...]:
-    return (tol, patience, last_check, may_recover, RUNNING, 0, NEVER, 0, 0, 0.0, 0.0, 0, 0, 0.0)
+def new_watch(
+    tol: float, patience: int, last_check: int, stops_early: bool, may_recover: bool
+) -> tuple[float, ...]:
+    return (tol, patience, last_check, stops_early, may_recover, RUNNING, 0, NEVER, 0, 0, 0.0, 0.0, 0, 0, 0.0)
 
 
 @inlined
@@ -45,9 +48,10 @@ def _arrival(arrival: int, check: int, gap: float, tol: float) -> int:
 
 
 @inlined
-def _settled(arrival: int, check: int, patience: int, out_of_epochs: bool) -> bool:
+def _settled(arrival: int, check: int, patience: int, stops_early: bool, out_of_epochs: bool) -> bool:
     """Whether the run has stayed for `patience` checks, and for as long as it took to arrive."""
-    return arrival != NEVER and check - arrival + 1 >= patience and (out_of_epochs or check >= 2 * arrival)
+    stayed = arrival != NEVER and check - arrival + 1 >= patience
+    return stayed and (out_of_epochs or (stops_early and check >= 2 * arrival))
 
 
 @inlined
@@ -103,7 +107,7 @@ def judge(
             watch.digest = mix(watch.digest + fingerprint)
 
             watch.arrival = _arrival(watch.arrival, check, gap, watch.tol)
-            if _settled(watch.arrival, check, watch.patience, check == watch.last_check):
+            if _settled(watch.arrival, check, watch.patience, watch.stops_early, check == watch.last_check):
                 watch.outcome = CONVERGED
             elif _exploded(watch, check, cost, scale):
                 watch.outcome = DIVERGED
@@ -123,7 +127,9 @@ def judge(
 
 
 @compiled
-def replay(checks: Integers, gaps: Floats, worst_gaps: Floats, tol: float, patience: int) -> int:
+def replay(
+    checks: Integers, gaps: Floats, worst_gaps: Floats, tol: float, patience: int, stops_early: bool
+) -> int:
     """The row of a history at which a run with this `tol` converges, or NEVER."""
     arrival, row = NEVER, NEVER
     for i in range(len(checks)):
@@ -131,6 +137,6 @@ def replay(checks: Integers, gaps: Floats, worst_gaps: Floats, tol: float, patie
         arrival = _arrival(before, checks[i], gaps[i], tol)
         if before == NEVER:
             row = i
-        if _settled(arrival, checks[i], patience, i == len(checks) - 1):
+        if _settled(arrival, checks[i], patience, stops_early, i == len(checks) - 1):
             return row
     return NEVER

@@ -69,6 +69,11 @@ class Plan:
         matters = self.pace.order_seed != UNSHUFFLED or self.settings.init == "random"
         return self.settings.seed if matters else None
 
+    @property
+    def stops_early(self) -> bool:
+        """A run that is bound to rebound uses all its epochs, so that a passing stay does not count."""
+        return self.pace.noisy or not self.pace.rule.steps.rebounds
+
     def alphas(self, updates: Floats) -> Floats:
         return self.schedule.alphas(
             self.alpha, schedules.Clock(updates, self.pace.updates_per_epoch, self.epochs)

@@ -52,7 +52,7 @@ def adagrad(
     return theta - alpha * gradient / (np.sqrt(squares) + eps), squares
 
 
-@steps(step_size.Adaptive(0.001))
+@steps(step_size.Adaptive(0.003, rebounds=True))
 def rmsprop(
     theta: Floats, gradient: Floats, alpha: float, square: Floats, beta: float = 0.99, eps: float = 1e-8
 ) -> tuple[Floats, ...]:

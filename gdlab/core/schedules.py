@@ -49,7 +49,8 @@ def exponential(alpha: float, clock: Clock, rate: float = 0.99) -> Floats:
 
 def cosine(alpha: float, clock: Clock, floor: float = 0) -> Floats:
     """Half a cosine wave from α down to floor·α at the last epoch."""
-    return alpha * (floor + (1 - floor) * (1 + np.cos(np.pi * clock.progress)) / 2)
+    wave: Floats = (1 + np.cos(np.pi * clock.progress)) / 2
+    return alpha * (floor + (1 - floor) * wave)
 
 
 def warmed_up(alphas: Floats | float, clock: Clock, epochs: float) -> Floats:

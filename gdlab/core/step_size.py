@@ -46,6 +46,8 @@ class Plain:
     """A rule whose step is α times the gradient. Rules that state nothing count as this for `auto`."""
 
     simultaneous = True
+    rebounds = False
+    """Whether its steps grow without bound as the gradient vanishes, which throws θ off the optimum again."""
 
     def auto(self, land: Landscape, parameters: Parameters) -> float:
         return 1 / land.felt(land.curvature, self.gain(parameters) or 1.0)
@@ -105,6 +107,7 @@ class Adaptive(Unstated):
 
     share: float
     noise_power: float = 0.5
+    rebounds: bool = False
 
     def auto(self, land: Landscape, parameters: Parameters) -> float:
         return float(self.share * land.distance * (land.batch_size / land.m) ** self.noise_power)

@@ -38,6 +38,7 @@ class Run:
     point: str
     """The same for a run and its replacement after an edit to the data or the code."""
     current: bool
+    stops_early: bool
     problem: str
     problem_name: str
     split: str | None
@@ -60,6 +61,7 @@ class Run:
             setting=tags.get("gdlab.setting", stored.id),
             point=tags.get(POINT_TAG, stored.id),
             current=tags.get(CURRENT_TAG) != "false",
+            stops_early=tags.get("gdlab.stops_early") != "false",
             problem=tags.get("gdlab.problem", ""),
             problem_name=tags.get("gdlab.problem_name", ""),
             split=tags.get("gdlab.split"),

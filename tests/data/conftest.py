@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -27,10 +26,3 @@ def load(write):
         return Loader().load(DatasetConfig.parse({"name": "file", "path": str(path), **options}))
 
     return load
-
-
-@pytest.fixture
-def reference():
-    if not (folder := os.environ.get("GDLAB_REFERENCE_DATA")):
-        pytest.skip("GDLAB_REFERENCE_DATA does not name the folder of reference data")
-    return Path(folder)

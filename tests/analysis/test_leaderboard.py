@@ -1,0 +1,112 @@
+"""Ranking, and what the leaderboard says about its own answer."""
+
+import io
+from statistics import median
+
+import pandas as pd
+import pytest
+
+import gdlab as api
+from tests.command import answer, gdlab
+from tests.samples import DIABETES
+
+pytestmark = pytest.mark.usefixtures("folder")
+NOISY = "dataset=diabetes batch_size=8 alpha=0.003,0.01,0.03,0.06,2 'seed=range(5)' epochs=60"
+
+
+def test_settings_rank_by_share_then_median_then_gap_with_the_diverged_last():
+    ranking = answer(f"sweep {NOISY} tol=5e-3")["ranking"]
+    expected = []
+    for alpha in (0.003, 0.01, 0.03, 0.06):
+        results = api.solve_many(
+            *DIABETES,
+            [{"alpha": alpha, "batch_size": 8, "seed": s, "epochs": 60, "tol": 5e-3} for s in range(5)],
+        )
+        epochs = [result.convergence.epochs for result in results if result.convergence]
+        expected.append(
+            (-len(epochs), median(epochs) if epochs else 1e9, median(r.gap for r in results), alpha)
+        )
+    assert len({share for share, *_ in expected}) > 1
+    assert [entry["alpha"] for entry in ranking] == [alpha for *_, alpha in sorted(expected)] + [2]
+    assert (ranking[0]["epochs"], ranking[-1]["epochs"], ranking[-1]["diverged"]) == (
+        min(expected)[1],
+        None,
+        5,
+    )
+    assert answer("compare")["ranking"] == ranking
+
+
+def test_a_looser_tol_ranks_as_a_fresh_sweep_would_and_a_tighter_one_is_unknown():
+    def essentials(ranking):
+        return {entry["alpha"]: (entry["converged"], entry["epochs"], entry["updates"]) for entry in ranking}
+
+    fresh = answer(f"sweep {NOISY} tol=0.02 tracking.experiment=loose")["ranking"]
+    for tol in (0, 1e-3):
+        gdlab(f"sweep {NOISY} tol={tol} tracking.experiment=tight{tol}")
+        assert essentials(answer("compare --tol 0.02")["ranking"]) == essentials(fresh)
+    tighter = answer("compare loose --tol 1e-3")
+    assert [(entry["converged"], entry["unknown"]) for entry in tighter["ranking"]] == [(0, 5)] * 4 + [(0, 0)]
+    assert "unknown" in tighter["notes"][0]
+
+
+def test_a_rebound_counts_at_any_tol():
+    gdlab("sweep optimizer=rmsprop alpha=10 tol=0 epochs=1000")
+    assert answer("compare --tol 1e-6")["ranking"][0]["converged"] == 0
+
+
+def test_convergence_ranks_within_a_problem_and_validation_cost_across_them():
+    runs = answer(
+        "sweep dataset=diabetes dataset.validation=0.3 l2=0.01,1 dataset.degree=1,2 alpha=0.05,0.1"
+    )["runs"]
+    assert len({entry["problem"] for entry in answer("compare --by epochs")["ranking"]}) == 4
+    by_cost = answer("compare --by val_cost")["ranking"]
+    assert [entry["val_cost"] for entry in by_cost] == sorted(run["val_cost"] for run in runs)
+    gdlab("sweep dataset=diabetes dataset.validation=0.3 dataset.seed=1")
+    assert len({entry["problem"] for entry in answer("compare --by val_cost")["ranking"]}) == 2
+    assert "Did you mean 'seconds'" in gdlab("compare --by second", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "present", "absent"),
+    [
+        ("alpha=0.01,0.1", ["largest alpha tried"], ["told apart"]),
+        ("alpha=0.1,0.9,1.1", [], ["edge", "told apart", "coarse"]),
+        (
+            "dataset=synthetic batch_size=1 alpha=0.01,0.02 seed=0,1 tol=0.05",
+            ["#1, #2 cannot be told apart", "checks_per_epoch=10"],
+            [],
+        ),
+        ("dataset=synthetic batch_size=1 alpha=0.0001,0.01 tol=0.05", ["one seed"], []),
+        ("alpha=0.001,0.002 epochs=9", ["No setting converged", "too small"], ["winner"]),
+    ],
+)
+def test_notes(line, present, absent):
+    output = gdlab(f"sweep {line}").stdout
+    assert [words for words in present + absent if words in output] == present
+
+
+def test_the_table_shows_what_varies_and_the_command_runs_the_winner():
+    output = gdlab("sweep optimizer=gd,adam,rmsprop alpha=0.3,30").stdout
+    assert output.splitlines()[1].split() == [
+        "#",
+        "optimizer",
+        "α",
+        "converged",
+        "epochs",
+        "updates",
+        "seconds",
+        "gap",
+        "why",
+        "not",
+    ]
+    command = output.partition("Run the winner: gdlab ")[2].splitlines()[0]
+    assert answer(command)["runs"][0]["run_id"] == answer("compare")["ranking"][0]["run_ids"][0]
+
+
+def test_a_long_board_accounts_for_every_setting():
+    output = gdlab("sweep 'alpha=logspace(0.01,10,90)'").stdout
+    assert "and 50 more" in output
+    assert gdlab("compare --all").stdout.count("diverged") == 29
+    exported = pd.read_csv(io.StringIO(gdlab("compare --csv").stdout))
+    assert exported["rank"].tolist() == list(range(1, 91))
+    assert exported["diverged"].tolist() == [0] * 61 + [1] * 29

@@ -1,0 +1,51 @@
+"""`gdlab tune`."""
+
+import numpy as np
+import pytest
+
+import gdlab as api
+from gdlab.config.request import compose_points, make_request
+from gdlab.data import Loader
+from tests.command import answer
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.mark.parametrize("optimizer", ["momentum", "adam"])
+@pytest.mark.parametrize("data", ["dataset=diabetes", "dataset=synthetic dataset.condition=1e4"])
+def test_a_hundred_trials_match_a_hundred_point_grid(data, optimizer):
+    dataset = Loader().load(make_request(compose_points(data.split(), None, sweep=False)).configs[0].subject)
+    scales = np.geomspace(0.03, 3.8 if optimizer == "momentum" else 300, 100)
+    grid = api.solve_many(
+        dataset.X, dataset.y, [{"optimizer": optimizer, "alpha_scale": scale} for scale in scales]
+    )
+    found = answer(f"tune {data} optimizer={optimizer}")
+    assert len(found["runs"]) <= 100
+    assert found["ranking"][0]["epochs"] <= min(
+        result.convergence.epochs for result in grid if result.convergence
+    )
+
+
+def test_trials_keep_to_the_given_space_and_are_ordinary_runs():
+    line = "tune 'alpha=tag(log,interval(1e-3,0.5))' 'batch_size=choice(2,full)'"
+    line += " tol=1e-3 epochs=300 tune.trials=12 tune.seeds=2"
+    found = answer(line)
+    assert all(1e-3 <= run["config"]["alpha"] <= 0.5 for run in found["runs"])
+    assert {(entry["config"]["batch_size"], len(entry["run_ids"])) for entry in found["ranking"]} == {
+        (2, 2),
+        ("full", 1),
+    }
+    assert [run["reused"] for run in answer(line)["runs"]] == [True] * len(found["runs"])
+    assert {run["verdict"] for run in answer("reproduce portland")["runs"]} == {"identical"}
+
+
+def test_it_learns_from_runs_that_do_not_converge():
+    runs = answer("tune 'alpha=tag(log,interval(1e-8,1))' epochs=5 tune.trials=40")["runs"]
+    assert {run["outcome"] for run in runs} == {"not_converged"}
+    assert np.median([run["alpha"] for run in runs[-15:]]) > 0.05
+
+
+def test_a_setting_that_the_user_fixed_is_not_searched():
+    runs = answer("tune optimizer=adam optimizer.beta2=0.99 tune.trials=20")["runs"]
+    assert {run["config"]["optimizer"]["beta2"] for run in runs} == {0.99}
+    assert len({run["config"]["optimizer"]["beta1"] for run in runs}) > 5
