@@ -1,24 +1,26 @@
 """What all figures share: one look, fixed layouts, and text that is never taken for a formula."""
 
 import io
-import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from textwrap import fill
 from typing import Any, Literal
 
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.lines import Line2D
 
 Format = Literal["png", "svg"]
+Key = tuple[Artist, str]
+"""An entry of a legend."""
 
-INK, MUTED, FAINT = "#1f2933", "#66727f", "#e6e9ed"
-WIDTH = 9.6
-"""Of every figure, in inches."""
+INK, MUTED, GREY, FAINT = "#1f2933", "#5f6b78", "#bcc4cd", "#eceff2"
+WIDTH, LEGEND_WIDTH = 9.6, 2.2
+"""In inches."""
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -31,7 +33,7 @@ _STYLE: dict[Any, Any] = {
     "savefig.dpi": "figure",
     "savefig.bbox": None,
     "svg.hashsalt": "gdlab",
-    "axes.edgecolor": "#b8c0c9",
+    "axes.edgecolor": GREY,
     "axes.labelcolor": MUTED,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -50,23 +52,34 @@ _STYLE: dict[Any, Any] = {
     "xtick.major.pad": 5,
     "legend.frameon": False,
     "legend.fontsize": 8.5,
+    "legend.loc": "upper left",
+    "legend.borderaxespad": 0,
+    "legend.labelspacing": 0.7,
 }
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A figure, with the words that go with it."""
+
+    name: str
+    title: str
+    caption: str
+    figure: Figure
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Needed both to build a figure and to draw it, since matplotlib makes ticks at the last moment."""
+    """Needed both to build a figure and to encode it, since matplotlib makes ticks at the last moment."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
-def panels(count: int = 1, *, height: float = 3.8, right: float = 0.25) -> tuple[Figure, list[Axes]]:
+def panels(count: int = 1, *, height: float = 3.9, right: float = LEGEND_WIDTH) -> tuple[Figure, list[Axes]]:
     """Panels in a row. Margins are fixed, in inches: fitting them would take as long as the drawing."""
     figure = Figure((WIDTH, height))
-    left, between, bottom, top = 0.8, 0.85, 0.55, 0.4
+    left, between, bottom, top = 0.85, 0.85, 0.55, 0.35
     width = (WIDTH - left - right - (count - 1) * between) / count
     starts = [left + index * (width + between) for index in range(count)]
     return figure, [
@@ -75,42 +88,17 @@ def panels(count: int = 1, *, height: float = 3.8, right: float = 0.25) -> tuple
     ]
 
 
-def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
-    """To the right of the axes."""
-    handles, labels = zip(*entries, strict=True)
-    box = axes.legend(handles, [""] * len(labels), loc="upper left", bbox_to_anchor=(1.01, 1), **options)
-    for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set_text(label)  # Passed to `legend`, a label that starts with "_" may be dropped.
+def key(label: str, color: str, **style: Any) -> Key:
+    return Line2D([], [], color=color, **style), label
 
 
-def scale(axis: Axis, *, log: bool, whole: bool = False) -> None:
-    """A few ticks in plain text. Call it once the limits are final."""
-    if log:
-        axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
-        low, high = sorted(axis.get_view_interval())
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=8))
-        axis.set_minor_locator(NullLocator())
-    else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10][:: 1], integer=whole))
-    axis.set_major_formatter(lambda value, _: number(value, 10))
-
-
-def number(value: float, digits: int = 3) -> str:
-    """As in 0.02, 1,500 and 3×10⁻⁶."""
-    if value == 0 or not math.isfinite(value) or 1e-3 <= abs(value) < 1e6:
-        return f"{float(f'{value:.{digits}g}') + 0.0:,.12g}".replace("-", "−")
-    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-    factor = "" if float(mantissa) == 1 else f"{float(mantissa):.10g}×".replace("-", "−")
-    return f"{factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
-
-
-def theta_name(index: int) -> str:
-    return f"θ{str(index).translate(_SUBSCRIPTS)}"
-
-
-def clipped(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+def legend(axes: Axes, keys: Sequence[Key], letters: int = 25, *, below: bool = False) -> None:
+    """To the right of the axes, or below them in three columns. Labels wrap at that many letters."""
+    anchor, columns = ((-0.02, -0.15), 3) if below else ((1.02, 1), 1)
+    box = axes.legend([handle for handle, _ in keys], [""] * len(keys), bbox_to_anchor=anchor, ncols=columns)
+    for text, (_, label) in zip(box.get_texts(), keys, strict=True):
+        # Given to `legend` itself, a label that starts with "_" may be dropped.
+        text.set_text(fill(label, letters, max_lines=1 if below else 3, placeholder="…"))
 
 
 @styled()

@@ -1,0 +1,98 @@
+"""How α decides the result, up to the limit of stability."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gdlab.analysis.figures.canvas import GREY, MUTED, Key, Plate, key, legend, panels, styled
+from gdlab.analysis.figures.cast import Entrant, families
+from gdlab.analysis.figures.scales import TINY, number, span
+from gdlab.analysis.figures.score import Score
+from gdlab.core.step_size import Limit
+
+_SHORTFALLS: dict[str, dict[str, Any]] = {
+    "not converged": {"marker": "o", "markerfacecolor": "none", "markersize": 4.5, "linestyle": ""},
+    "diverged": {"marker": "x", "markersize": 5.5, "linestyle": ""},
+    "failed": {"marker": "s", "markerfacecolor": "none", "markersize": 4.5, "linestyle": ""},
+}
+_LIMITS = {True: ("stable limit", "--"), False: ("safe up to here", ":")}
+_SHELF_HEIGHT = 0.035
+"""Of the row above the axes in which a family's settings without a result lie, as a share of the axes."""
+
+
+@styled()
+def alpha_plate(entrants: Sequence[Entrant], limit_of: Callable[[Entrant], Limit | None]) -> Plate | None:
+    groups, score = families(entrants), Score.of(entrants)
+    searched = len({entrant.standing.alpha for entrant in entrants}) >= 10
+    if not score or not (searched or any(len(group) > 2 for group in groups)):
+        return None
+    figure, (axes,) = panels(height=4.2)
+    named = [group for group in groups if group[0].featured and len(group) > 1]
+    rest = [entrant for group in groups if group not in named for entrant in group]
+    keys: list[Key] = []
+    limits: list[Limit] = []
+    for group in named:
+        color = group[0].color if len(groups) > 1 else MUTED
+        _draw_results(axes, group, score, color, joined=True)
+        if len(groups) > 1:
+            keys.append(key(" ".join(w for w in group[0].words if not w.startswith("α=")), color, marker="."))
+        if limit := limit_of(group[0]):
+            axes.axvline(
+                limit.alpha, color=color, linestyle=_LIMITS[limit.exact][1], linewidth=1, gid="limit"
+            )
+            limits.append(limit)
+    if rest:
+        _draw_results(axes, rest, score, GREY, joined=False)
+        keys.append(key("other settings", GREY, marker=".", linestyle=""))
+    keys += _draw_shelves(axes, [*named, rest], score, colored=len(groups) > 1)
+    for entrant in reversed(entrants):
+        if entrant.featured and (spread := score(entrant)):
+            entrant.badge(axes, entrant.standing.alpha, max(spread.median, score.floor))
+
+    alphas = [entrant.standing.alpha for entrant in entrants]
+    span(axes, "x", "α", alphas + [limit.alpha for limit in limits], log=True)
+    span(axes, "y", score.name, score.extent, log=True)
+    for exact in sorted({limit.exact for limit in limits}, reverse=True):
+        label, dashes = _LIMITS[exact]
+        label += f": {number(limits[0].alpha, 4)}" if len(limits) == 1 else ""
+        keys.append(key(label, MUTED, linestyle=dashes, linewidth=1))
+    legend(axes, keys)
+    return Plate("alpha", f"{score.name.capitalize()} against α", _caption(score, limits), figure)
+
+
+def _draw_results(axes: Axes, group: Sequence[Entrant], score: Score, color: str, joined: bool) -> None:
+    """A setting without a result breaks the line."""
+    ordered = sorted(group, key=lambda entrant: entrant.standing.alpha)
+    alphas = [entrant.standing.alpha for entrant in ordered]
+    spreads = [(s.median, s.low, s.high) if s else (np.nan,) * 3 for s in map(score, ordered)]
+    median, low, high = np.maximum(spreads, max(score.floor, TINY)).T
+    axes.plot(alphas, median, ".-" if joined else ".", color=color, linewidth=1.2, gid="results")
+    axes.vlines(alphas, low, high, color=color, linewidth=1, alpha=0.6)
+
+
+def _draw_shelves(axes: Axes, groups: Sequence[Sequence[Entrant]], score: Score, colored: bool) -> list[Key]:
+    """Above the axes, a row for each group, with the settings that have no result."""
+    shelves = [(group, short) for group in groups if (short := [item for item in group if not score(item)])]
+    box = axes.get_position()
+    axes.set_position((box.x0, box.y0, box.width, box.height * 1.05 / (1 + _SHELF_HEIGHT * len(shelves))))
+    used = set()
+    for row, (group, short) in enumerate(reversed(shelves), 1):
+        color = GREY if group is groups[-1] else group[0].color if colored else MUTED
+        for fate, style in _SHORTFALLS.items():
+            if alphas := [item.standing.alpha for item in short if score.fate(item) == fate]:
+                heights = [1 + row * _SHELF_HEIGHT] * len(alphas)
+                place = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+                axes.plot(alphas, heights, color=color, gid=fate, **place, **style)
+                used.add(fate)
+    return [key(fate, MUTED, **style) for fate, style in _SHORTFALLS.items() if fate in used]
+
+
+def _caption(score: Score, limits: Sequence[Limit]) -> str:
+    sentences = [score.explanation, "Settings without a result lie above the plot."]
+    if any(limit.exact for limit in limits):
+        sentences.append("Beyond its stable limit, a rule with a constant α diverges.")
+    if not all(limit.exact for limit in limits):
+        sentences.append("A dotted limit is only a bound: a larger α may still work.")
+    return " ".join(sentences)

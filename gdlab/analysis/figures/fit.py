@@ -1,0 +1,68 @@
+"""A run's hypothesis beside the data."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gdlab.analysis.figures.canvas import INK, Key, Plate, key, legend, panels, styled
+from gdlab.analysis.figures.cast import HUES
+from gdlab.analysis.figures.scales import clipped, span
+from gdlab.core.model import hypothesis
+from gdlab.core.types import Floats
+from gdlab.data import Dataset
+
+MOST_POINTS = 2000
+_OPTIMUM_STYLE = {"linestyle": ":", "linewidth": 1.2}
+
+
+@styled()
+def fit_plate(data: Dataset, theta: Floats, optimum: Floats, degree: int) -> Plate:
+    """The fitted line for one column, or else predicted against actual. Both θ are in the data's units."""
+    parts = {"training rows": _sample(data.X, data.y)}
+    if data.X_val is not None and data.y_val is not None:
+        parts["held-out rows"] = _sample(data.X_val, data.y_val)
+    figure, (axes,) = panels()
+    target = clipped(data.target, 40)
+    if len(data.encoding.columns) == 1 and len(data.features) <= degree:
+        title, caption = "The fitted line", "The run's hypothesis, with the optimum's for comparison."
+        points = {name: (X[:, 0], y) for name, (X, y) in parts.items()}
+        keys = _draw_lines(axes, np.concatenate([x for x, _ in points.values()]), theta, optimum, data)
+        labels = clipped(data.features[0], 60), target
+    else:
+        title, caption = "Predicted against actual", "A row on the diagonal is predicted exactly."
+        points = {name: (y, _predict(theta, X)) for name, (X, y) in parts.items()}
+        axes.axline((0, 0), slope=1, color=INK, **_OPTIMUM_STYLE)  # type: ignore[arg-type]
+        keys, labels = [key("predicted = actual", INK, **_OPTIMUM_STYLE)], (f"actual {target}", "predicted")
+
+    crowded = len(data.y) > 300
+    for (name, (x, y)), color, marker in zip(points.items(), HUES, "o^", strict=False):
+        style = {"marker": marker, "markeredgewidth": 0, "linestyle": ""}
+        axes.plot(
+            x, y, color=color, ms=3.5 if crowded else 6, alpha=0.5 if crowded else 0.85, gid=name, **style
+        )  # type: ignore[arg-type]
+        keys.append(key(name, color, **style))
+    xs, ys = map(np.concatenate, zip(*points.values(), strict=True))
+    fitted = [line.get_ydata() for line in axes.lines if line.get_gid() == "fit"]
+    span(axes, "x", labels[0], xs)
+    span(axes, "y", labels[1], np.concatenate([ys, *(fitted or [xs])]))
+    legend(axes, keys)
+    if len(data.y) > MOST_POINTS:
+        caption += f" A random {MOST_POINTS:,} of the {len(data.y):,} training rows are drawn."
+    return Plate("fit", title, caption, figure)
+
+
+def _draw_lines(axes: Axes, x: Floats, theta: Floats, optimum: Floats, data: Dataset) -> list[Key]:
+    grid = np.linspace(x.min(), x.max(), 200)
+    powers = grid[:, None] ** np.arange(1, len(data.features) + 1)
+    axes.plot(grid, _predict(theta, powers), color=HUES[0], zorder=3, gid="fit")
+    axes.plot(grid, _predict(optimum, powers), color=INK, zorder=4, **_OPTIMUM_STYLE)  # type: ignore[arg-type]
+    return [key("hθ(x)", HUES[0]), key("the optimum", INK, **_OPTIMUM_STYLE)]
+
+
+def _predict(theta: Floats, X: Floats) -> Floats:
+    first = len(theta) - X.shape[1]
+    return hypothesis(theta[first:], X) + theta[:first].sum()
+
+
+def _sample(X: Floats, y: Floats) -> tuple[Floats, Floats]:
+    rows = np.sort(np.random.default_rng(0).choice(len(y), min(len(y), MOST_POINTS), replace=False))
+    return X[rows], y[rows]

@@ -1,0 +1,87 @@
+"""The part of θ's space that a figure can show: all of it up to two parameters, and beyond that a slice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gdlab.analysis.figures.scales import theta_labels
+from gdlab.core.function import PlainFunction
+from gdlab.core.least_squares import LeastSquares
+from gdlab.core.plan import Problem
+from gdlab.core.types import Floats
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The point u stands for θ = origin + u @ directions, in the coordinates being optimized."""
+
+    problem: Problem
+    origin: Floats
+    directions: Floats
+    """One or two orthonormal rows."""
+    labels: Sequence[str]
+    statement: str = ""
+    """Which slice this is."""
+
+    def project(self, thetas: Floats) -> Floats:
+        return (thetas - self.origin) @ self.directions.T
+
+    def cost(self, points: Floats) -> Floats:
+        """J, or NaN where a plain function has no value."""
+        problem = self.problem
+        if isinstance(problem, PlainFunction):
+            thetas = self.origin + points @ self.directions
+            with np.errstate(all="ignore"):
+                return np.apply_along_axis(_cost_or_nan, -1, thetas, problem)
+        # The plane holds θ*, so on it J is a quadratic in two variables, however many features there are.
+        rows = problem.rows[:, : problem.size] @ self.directions.T
+        hessian = rows.T @ rows + self.directions * problem.penalty[: problem.size] @ self.directions.T
+        offsets = points - self.project(problem.optimum)
+        return np.asarray(problem.optimum_cost + (offsets @ hessian * offsets).sum(axis=-1) / 2)
+
+
+def plane_for(problem: Problem, path: Floats) -> Plane:
+    """`path` is the leading run's, by which a plain function's slice is chosen."""
+    if isinstance(problem, LeastSquares):
+        return _regression_plane(problem)
+    moved = np.sort(np.argsort(-np.ptp(path, axis=0), kind="stable")[:2])
+    anchor, place = (path[-1], "the path's end") if problem.optimum is None else (problem.optimum, "θ*")
+    labels = theta_labels(problem.names, None)
+    return _along_axes(problem, anchor, moved, labels, f"through {place}, along the two that moved most")
+
+
+def _regression_plane(problem: LeastSquares) -> Plane:
+    """Descent along an eigenvector ignores all others, so in such a slice the path obeys the contours."""
+    units = ", normalised" if problem.normalize else ""
+    labels = [label + units for label in theta_labels(problem.names, problem.intercept)]
+    spectrum, size = problem.spectrum, problem.size
+    if size <= 2 or (size == 3 and problem.intercept and problem.normalize) or len(spectrum.curvatures) < 2:
+        last_two = np.arange(size)[-2:]
+        return _along_axes(problem, problem.optimum, last_two, labels, "with the rest at their optimum")
+    order = np.argsort(spectrum.curvatures)
+    directions = spectrum.directions[[order[0], order[-1]]]
+    # Turned so that θ = 0 lies to the lower left, whichever sign the decomposition gave.
+    directions = directions * np.where(directions @ problem.optimum < 0, -1, 1)[:, None]
+    labels = [f"θ − θ* along the {end} direction" for end in ("flattest", "steepest")]
+    statement = _slice(problem, "through θ*, along J's flattest and steepest directions")
+    return Plane(problem, problem.optimum, directions, labels, statement)
+
+
+def _along_axes(problem: Problem, anchor: Floats, axes: np.ndarray, labels: list[str], how: str) -> Plane:
+    directions = np.equal.outer(axes, np.arange(problem.size)).astype(np.float64)
+    origin = anchor * (1 - directions.sum(axis=0))
+    statement = _slice(problem, how) if problem.size > 2 else ""
+    return Plane(problem, origin, directions, [labels[axis] for axis in axes], statement)
+
+
+def _slice(problem: Problem, how: str) -> str:
+    return f"θ has {problem.size:,} values, so this is a slice {how}; paths are projected onto it."
+
+
+def _cost_or_nan(theta: Floats, function: PlainFunction) -> float:
+    try:
+        cost = function.cost(theta)
+    except Exception:  # The frame may reach beyond where the user's function is defined.
+        return np.nan
+    return cost if np.isfinite(cost) else np.nan

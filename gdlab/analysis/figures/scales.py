@@ -1,0 +1,76 @@
+"""Limits, ticks and numbers, in plain text: typesetting formulas would double a figure's time."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
+
+TINY, HUGE = 1e-100, 1e100
+"""Values are drawn no further out than this, since matplotlib's own arithmetic overflows."""
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def span(axes: Axes, side: Literal["x", "y"], label: str, values: ArrayLike, *, log: bool = False) -> None:
+    """Fit an axis to the values. A logarithmic one leaves out zeros, and needs a wide range to be used."""
+    shown = np.clip(values, -HUGE, HUGE)
+    positive = shown[shown > TINY]
+    log = log and len(positive) > 0 and positive.max() > 8 * positive.min()
+    low, high = np.log10([positive.min(), positive.max()]) if log else (shown.min(), shown.max())
+    margin = 0.05 * (high - low if high - low > 1e-9 * abs(high) else abs(high) or 1)
+    limits = np.array([low - margin, high + margin])
+    axes.set(**{f"{side}scale": "log" if log else "linear", f"{side}lim": 10**limits if log else limits})
+    locator = LogLocator(subs=(1, 2, 5) if high - low < 2.3 else (1,), numticks=8) if log else None
+    ticks(getattr(axes, f"{side}axis"), label, locator)
+
+
+def epoch_axis(axes: Axes, first: float, last: float, *, log: bool) -> None:
+    """From 0 to `last`. A logarithmic axis is linear up to `first`, so that the start is on it."""
+    log = log and last > 30 * first > 0
+    if log:
+        lowest = math.floor(math.log10(first))
+        axes.set_xscale("symlog", linthresh=10.0**lowest, linscale=0.3)
+        axes.set_xticks([0, *10.0 ** np.arange(lowest, math.log10(last) + 1)])
+    ticks(axes.xaxis, "epoch", axes.xaxis.get_major_locator() if log else None)
+    axes.set_xlim(0, last * (1.15 if log else 1.02) or 1)
+
+
+def ticks(axis: Any, label: str, locator: Any = None) -> None:
+    axis.set_label_text(label)
+    axis.set_major_locator(locator or MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(lambda value, _: number(value, 10))
+
+
+def number(value: float, digits: int = 3) -> str:
+    """As in 0.02, 1,532 and 3×10⁻⁶."""
+    size = abs(value)
+    if size == 0 or 1e-3 <= size < 1e6:
+        rounded = round(value) if size >= 10**digits else float(f"{value:.{digits}g}")
+        return f"{rounded + 0.0:,.12g}".replace("-", "−")
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    factor = "" if float(mantissa) == 1 else f"{float(mantissa):.10g}×".replace("-", "−")
+    return f"{factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+
+
+def theta_labels(features: list[str] | tuple[str, ...], intercept: bool | None) -> list[str]:
+    """θ₀ is the intercept, if any. None stands for a plain function, whose θ needs no names."""
+    names = ["intercept"] * bool(intercept) + [clipped(feature, 24) for feature in features]
+    symbols = (f"θ{str(j + (intercept is False)).translate(_SUBSCRIPTS)}" for j in range(len(names)))
+    return list(symbols if intercept is None else map(" ".join, zip(symbols, names, strict=True)))
+
+
+def clipped(text: str, most: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def thinned(count: int, most: int = 1500) -> np.ndarray[Any, np.dtype[np.int64]]:
+    """Which of that many points to draw: all the early ones, and then ever fewer."""
+    if count <= most:
+        return np.arange(count)
+    return np.unique(np.round(np.linspace(0, 1, most) ** 3 * (count - 1)).astype(np.int64))

@@ -1,0 +1,57 @@
+"""The cost on held-out rows: over the epochs, and against the model's flexibility."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gdlab.analysis.figures.canvas import GREY, Plate, legend, panels, styled
+from gdlab.analysis.figures.cast import Entrant
+from gdlab.analysis.figures.curves import Trajectory, band, draw_bands
+from gdlab.analysis.figures.scales import number, span
+from gdlab.core.types import Floats
+
+_MODEL_KEYS = ("l2", "dataset.degree")
+
+
+@styled()
+def validation_plate(entrants: Sequence[Entrant], trajectories: Sequence[Trajectory]) -> Plate | None:
+    trajectories = [item for item in trajectories if item.histories[0].val_cost is not None]
+    if not trajectories:
+        return None
+    scored = [entrant for entrant in entrants if entrant.standing.spread("val_cost")]
+    tried = {name: sorted({item.standing.params.get(name, 0) for item in scored}) for name in _MODEL_KEYS}
+    swept, other = sorted(tried, key=lambda name: -len(tried[name]))
+    figure, row = panels(2 if len(tried[swept]) > 1 else 1)
+    caption = "J on the held-out rows, without any penalty. Where it turns upwards, more epochs overfit."
+    if len(row) > 1:
+        _draw_models(row[0], scored, swept, tried[swept], other)
+        caption = f"On the left, where each {swept} ends. {caption}"
+    bands = [band(item, lambda history: cast(Floats, history.val_cost)) for item in trajectories]
+    legend(row[-1], draw_bands(row[-1], bands, "validation cost"))
+    return Plate("validation", "Validation cost", caption, figure)
+
+
+def _draw_models(axes: Axes, scored: Sequence[Entrant], swept: str, values: list[float], other: str) -> None:
+    """The values of `swept` are evenly spaced, so that l2=0 has a place. Each value of `other` has a line."""
+    lines: dict[float, dict[int, float]] = {}
+    for entrant in reversed(scored):
+        params, spread = entrant.standing.params, entrant.standing.spread("val_cost")
+        assert spread is not None
+        place = values.index(params.get(swept, 0))
+        line = lines.setdefault(params.get(other, 0), {})
+        line[place] = min(line.get(place, np.inf), spread.median)
+        if entrant.featured:
+            entrant.badge(axes, place, spread.median)
+    for value, line in lines.items():
+        places, costs = zip(*sorted(line.items()), strict=True)
+        axes.plot(places, costs, ".-", color=GREY, linewidth=1.2, gid="models")
+        if len(lines) > 1:
+            worst = int(np.argmax(costs))
+            label = f"{other.removeprefix('dataset.')}={value:g}"
+            axes.annotate(label, (places[worst], costs[worst]), (0, 8), textcoords="offset points", size=7)
+    span(axes, "y", "final validation cost", [c for line in lines.values() for c in line.values()], log=True)
+    step = -(-len(values) // 6)
+    axes.set_xticks(range(0, len(values), step), [number(value, 2) for value in values[::step]])
+    axes.set(xlabel=swept.removeprefix("dataset."), xlim=(-0.5, len(values) - 0.5))

@@ -1,0 +1,81 @@
+"""What a report says, and its HTML."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gdlab import __version__
+from gdlab.analysis.figures.canvas import Format, Plate
+from gdlab.tracking.record import Run
+
+_MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[str]
+    color: str | None = None
+    remark: str | None = None
+    prominent: bool = True
+    """Whether it shows before the whole table is unfolded."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Sentences under a heading, each with a few words that lead it."""
+
+    heading: str
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Section:
+    """The answer first, then what it rests on."""
+
+    subject: str
+    headline: str
+    lead: str
+    command: str | None
+    findings: Sequence[Finding]
+    listing: Listing | None
+    plates: Sequence[Plate]
+    traceback: str | None = None
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    summary: str
+    sections: Sequence[Section]
+    omissions: Sequence[str]
+    run: Run
+    """The one that the page is logged with."""
+
+    @property
+    def plates(self) -> list[Plate]:
+        return [plate for section in self.sections for plate in section.plates]
+
+
+def render(page: Page, images: Mapping[str, bytes], format: Format) -> str:
+    """`images` are the encoded plates, by name."""
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    sources = {
+        name: f"data:{_MEDIA_TYPES[format]};base64,{b64encode(image).decode()}"
+        for name, image in images.items()
+    }
+    return templates.get_template("page.html").render(page=page, sources=sources, version=__version__)
