@@ -17,7 +17,7 @@ _SHORTFALLS: dict[str, dict[str, Any]] = {
     "diverged": {"marker": "x", "markersize": 5.5, "linestyle": ""},
     "failed": {"marker": "s", "markerfacecolor": "none", "markersize": 4.5, "linestyle": ""},
 }
-_LIMITS = {True: ("stable limit", "--"), False: ("safe up to here", ":")}
+_LIMITS = {True: ("stable limit", "--"), False: ("safe bound", ":")}
 _SHELF_HEIGHT = 0.035
 """Of the row above the axes in which a family's settings without a result lie, as a share of the axes."""
 
@@ -37,7 +37,7 @@ def alpha_plate(entrants: Sequence[Entrant], limit_of: Callable[[Entrant], Limit
         color = group[0].color if len(groups) > 1 else MUTED
         _draw_results(axes, group, score, color, joined=True)
         if len(groups) > 1:
-            keys.append(key(" ".join(w for w in group[0].words if not w.startswith("α=")), color, marker="."))
+            keys.append(key(group[0].family_label, color, marker="."))
         if limit := limit_of(group[0]):
             axes.axvline(
                 limit.alpha, color=color, linestyle=_LIMITS[limit.exact][1], linewidth=1, gid="limit"
@@ -59,7 +59,9 @@ def alpha_plate(entrants: Sequence[Entrant], limit_of: Callable[[Entrant], Limit
         label += f": {number(limits[0].alpha, 4)}" if len(limits) == 1 else ""
         keys.append(key(label, MUTED, linestyle=dashes, linewidth=1))
     legend(axes, keys)
-    return Plate("alpha", f"{score.name.capitalize()} against α", _caption(score, limits), figure)
+    return Plate(
+        "alpha", f"{score.name.capitalize()} against α", _caption(score, limits, len(named) > 1), figure
+    )
 
 
 def _draw_results(axes: Axes, group: Sequence[Entrant], score: Score, color: str, joined: bool) -> None:
@@ -83,16 +85,18 @@ def _draw_shelves(axes: Axes, groups: Sequence[Sequence[Entrant]], score: Score,
         for fate, style in _SHORTFALLS.items():
             if alphas := [item.standing.alpha for item in short if score.fate(item) == fate]:
                 heights = [1 + row * _SHELF_HEIGHT] * len(alphas)
-                place = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+                place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
                 axes.plot(alphas, heights, color=color, gid=fate, **place, **style)
                 used.add(fate)
     return [key(fate, MUTED, **style) for fate, style in _SHORTFALLS.items() if fate in used]
 
 
-def _caption(score: Score, limits: Sequence[Limit]) -> str:
+def _caption(score: Score, limits: Sequence[Limit], several: bool) -> str:
     sentences = [score.explanation, "Settings without a result lie above the plot."]
+    if several:
+        sentences.append("A line joins settings that differ only in α, and has the colour of its best.")
     if any(limit.exact for limit in limits):
-        sentences.append("Beyond its stable limit, a rule with a constant α diverges.")
+        sentences.append("Beyond its stable limit, a constant α diverges.")
     if not all(limit.exact for limit in limits):
-        sentences.append("A dotted limit is only a bound: a larger α may still work.")
+        sentences.append("Up to a safe bound a run is stable; a larger α may still work.")
     return " ".join(sentences)

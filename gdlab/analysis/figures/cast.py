@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 from gdlab.analysis.figures.canvas import GREY
 from gdlab.analysis.ranking import Board, Standing
@@ -11,11 +13,13 @@ from gdlab.tracking.colors import palette
 
 HUES = palette(7)
 """More colours than these cannot be told apart."""
+_STOPPING_WORDS = ("epochs=", "checks_per_epoch=", "patience=", "tol=")
 
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
     place: int
+    """On the leaderboard; 0 for a run that is shown alone."""
     standing: Standing
     words: tuple[str, ...]
     """Those of its label that set it apart."""
@@ -27,30 +31,45 @@ class Entrant:
 
     @property
     def label(self) -> str:
-        return " ".join([f"#{self.place}", *self.words] if self.words else [self.standing.label])
+        words = " ".join(self.words) or self.standing.label
+        return f"#{self.place} {words}" if self.place else words
 
-    def badge(self, axes: Axes, x: float, y: float) -> None:
-        """Its place on a disc of its colour, so that colour is never the only clue."""
-        size = 12 if self.place < 100 else 15
-        axes.plot(x, y, "o", color=self.color, markersize=size, markeredgecolor="white", zorder=5)
+    @property
+    def family_label(self) -> str:
+        def without_alpha(words: Iterable[str]) -> str:
+            return " ".join(word for word in words if not word.startswith("α="))
+
+        return without_alpha(self.words) or without_alpha(self.standing.label.split())
+
+    def badge(self, axes: Axes, x: float, y: float, level: int = 0) -> None:
+        """Its place on a disc of its colour, so that colour is never the only clue. `level` raises it."""
+        size = 12 if self.place < 100 else 16
+        raised = axes.transData + ScaledTranslation(0, level * size / 72, axes.figure.dpi_scale_trans)
+        spot: dict[str, Any] = {"transform": raised, "zorder": 6 - self.place / 1e6, "clip_on": True}
+        axes.plot(x, y, "o", color=self.color, markersize=size, markeredgecolor="white", **spot)
         axes.text(
-            x, y, str(self.place), color="white", size=6.5, weight="bold", ha="center", va="center_baseline",
-            zorder=5, clip_on=True,
-        )  # fmt: skip
+            x,
+            y,
+            str(self.place),
+            color="w",
+            size=6.5,
+            weight="bold",
+            ha="center",
+            va="center_baseline",
+            **spot,
+        )
 
 
 def cast(board: Board, stored_colors: Mapping[str, str]) -> list[Entrant]:
-    """Best first. `stored_colors` are MLflow's, by run id: they are kept where they tell all settings apart."""
+    """Best first. MLflow's `stored_colors`, by run id, are kept if they tell all settings apart."""
     standings = board.standings
     colors = [stored_colors.get(standing.runs[0].id, GREY) for standing in standings]
     if len(set(colors) & set(HUES)) < len(standings):
         hues = dict(zip(_most_telling(standings), HUES, strict=False))
         colors = [hues.get(index, GREY) for index in range(len(standings))]
-    labels = [standing.label.split() for standing in standings]
-    shared = set(labels[0]).intersection(*labels)
     return [
-        Entrant(place, standing, tuple(word for word in words if word not in shared), color)
-        for place, (standing, words, color) in enumerate(zip(standings, labels, colors, strict=True), 1)
+        Entrant(place, *parts)
+        for place, parts in enumerate(zip(standings, _short(standings), colors, strict=True), 1)
     ]
 
 
@@ -60,6 +79,15 @@ def families(entrants: Iterable[Entrant]) -> list[list[Entrant]]:
     for entrant in entrants:
         groups.setdefault(_family(entrant.standing), []).append(entrant)
     return list(groups.values())
+
+
+def _short(standings: list[Standing]) -> list[tuple[str, ...]]:
+    """Each label without the words that all share, and if possible without those on when to stop."""
+    labels = [standing.label.split() for standing in standings]
+    shared = set(labels[0]).intersection(*labels)
+    short = [tuple(word for word in words if word not in shared) for words in labels]
+    shorter = [tuple(word for word in words if not word.startswith(_STOPPING_WORDS)) for words in short]
+    return shorter if len(set(shorter)) == len(set(short)) else short
 
 
 def _family(standing: Standing) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 
 from gdlab.analysis.figures.canvas import GREY, INK, MUTED, Key, Plate, key, legend, panels, styled
 from gdlab.analysis.figures.cast import Entrant
@@ -12,7 +14,9 @@ from gdlab.analysis.figures.scales import HUGE, TINY, epoch_axis, span, thinned
 from gdlab.core.history import History
 from gdlab.core.types import Floats
 
-_THEORY_STYLE = {"linestyle": (0, (1, 2.5)), "linewidth": 1.1}
+_THEORY_STYLE: dict[str, Any] = {"linestyle": (0, (1, 2)), "linewidth": 1.2}
+_BADGE_SHARE = 0.022
+"""A badge's width, as a share of the axes'."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Band:
     low: Floats
     median: Floats
     high: Floats
+    waits: bool
+    """Whether θ stands still until the first check."""
 
 
 @styled()
@@ -43,22 +49,19 @@ def gap_plate(trajectories: Sequence[Trajectory], tol: float | None) -> Plate:
     if any(len(item.histories) > 1 for item in trajectories):
         caption += ["A line is the median over seeds, and its band their range."]
 
-    predicted = [(drawn.epoch, item.theory) for item, drawn in zip(trajectories, bands, strict=True)]
-    for epoch, theory in predicted:
-        if theory:
-            axes.plot(epoch, _drawable(theory(epoch)), zorder=4, color=INK, gid="theory", **_THEORY_STYLE)  # type: ignore[arg-type]
-    if any(theory for _, theory in predicted):
+    for item, drawn in zip(trajectories, bands, strict=True):
+        if item.theory:
+            epoch, darker = drawn.epoch[1:], 0.55 * np.array(to_rgb(item.entrant.color))
+            axes.plot(
+                epoch, _drawable(item.theory(epoch)), color=darker, zorder=4, gid="theory", **_THEORY_STYLE
+            )
+    if any(item.theory for item in trajectories):
         keys.append(key("theory", INK, **_THEORY_STYLE))
         caption += ["Theory is exact for batch descent; what a smaller batch adds to it is noise."]
-
     if tol:
         axes.axhline(tol, color=MUTED, linewidth=0.8, linestyle="--")
         keys.append(key(f"tol = {tol:g}", MUTED, linewidth=0.8, linestyle="--"))
-        arrivals = [(item.entrant, item.entrant.standing.spread("epochs")) for item in trajectories]
-        for entrant, epochs in reversed(arrivals):
-            if entrant.featured and epochs and entrant.words:
-                entrant.badge(axes, epochs.median, tol)
-        if any(entrant.words and epochs for entrant, epochs in arrivals):
+        if len(trajectories) > 1 and _mark_arrivals(axes, [item.entrant for item in trajectories], tol):
             caption += ["A numbered disc marks where a setting converged."]
     legend(axes, keys)
     return Plate("gap", f"{name.capitalize()} by epoch", " ".join(caption), figure)
@@ -68,25 +71,21 @@ def band(trajectory: Trajectory, column: Callable[[History], Floats]) -> Band:
     """It ends once most seeds have ended."""
     histories = sorted(trajectory.histories, key=lambda history: history.epoch[-1])
     epoch = histories[len(histories) // 2].epoch
-    epoch = epoch[thinned(len(epoch), 600)]
+    epoch = epoch[thinned(len(epoch), 300 if trajectory.entrant.featured else 80)]
     values = [np.interp(epoch, each.epoch, _drawable(column(each)), right=np.nan) for each in histories]
     table = np.sort(values, axis=0)  # The seeds that have ended go last.
     count, columns = np.isfinite(table).sum(axis=0), np.arange(len(epoch))
     median = (table[(count - 1) // 2, columns] + table[count // 2, columns]) / 2
-    return Band(trajectory.entrant, epoch, table[0], median, table[count - 1, columns])
+    waits = bool((histories[-1].update[1:2] == 1).any())
+    return Band(trajectory.entrant, epoch, table[0], median, table[count - 1, columns], waits)
 
 
 def draw_bands(axes: Axes, bands: Sequence[Band], label: str, goal: float | None = None) -> list[Key]:
     """What explodes, or falls far below the goal, leaves the frame instead of stretching it."""
     featured = [item for item in bands if item.entrant.featured] or bands
+    first = min((item.epoch[1] for item in featured if len(item.epoch) > 1), default=0)
     for item in reversed(bands):
-        color, marker = item.entrant.color, "." if len(item.epoch) <= 20 else ""
-        if item.entrant.featured:
-            axes.plot(item.epoch, item.median, color=color, marker=marker, zorder=3)
-            if (item.low < item.high).any():
-                axes.fill_between(item.epoch, item.low, item.high, color=color, alpha=0.2, lw=0, zorder=2)
-        else:
-            axes.plot(item.epoch, item.median, color=color, linewidth=0.6, alpha=0.7, zorder=1)
+        _draw_band(axes, item, first)
 
     values = np.concatenate([edge for item in featured for edge in (item.low, item.high)])
     start = max(item.high[0] for item in featured)
@@ -97,10 +96,36 @@ def draw_bands(axes: Axes, bands: Sequence[Band], label: str, goal: float | None
     top = min(values.max(), 30 * start) if len(bands) > 1 else values.max()
     span(axes, "y", label, [bottom, max(top, goal or 0)], log=True)
 
-    first = min((item.epoch[1] for item in featured if len(item.epoch) > 1), default=0)
     epoch_axis(axes, first, max(item.epoch[-1] for item in featured), log=len(bands) > 1)
     keys = [key(item.entrant.label, item.entrant.color) for item in bands if item.entrant.featured]
     return [*keys, key("other settings", GREY, linewidth=0.8)] if len(keys) < len(bands) else keys
+
+
+def _draw_band(axes: Axes, band: Band, first: float) -> None:
+    epoch, median, color = band.epoch, band.median, band.entrant.color
+    if band.waits and len(epoch) > 1 and epoch[1] > 2 * first:
+        # Beside runs that are checked more often, a slope would show progress before the first update.
+        epoch, median = np.insert(epoch, 1, epoch[1]), np.insert(median, 1, median[0])
+    if not band.entrant.featured:
+        axes.plot(epoch, median, color=color, linewidth=0.6, alpha=0.6, zorder=1)
+        return
+    marker = "." if len(epoch) <= 12 else ""
+    axes.plot(epoch, median, color=color, linewidth=1.4, marker=marker, zorder=3, gid=band.entrant.label)
+    if (band.low < band.high).any():
+        axes.fill_between(band.epoch, band.low, band.high, color=color, alpha=0.2, linewidth=0, zorder=2)
+
+
+def _mark_arrivals(axes: Axes, entrants: Sequence[Entrant], tol: float) -> bool:
+    """Badges that would hide each other are stacked. Returns whether any setting arrived."""
+    taken: list[tuple[float, int]] = []
+    for entrant in entrants:
+        if entrant.featured and (epochs := entrant.standing.spread("epochs")):
+            x = axes.transData.transform((epochs.median, tol))[0] / axes.bbox.width
+            blocked = {level for other, level in taken if abs(other - x) < _BADGE_SHARE}
+            level = min(set(range(len(entrants))) - blocked)
+            entrant.badge(axes, epochs.median, tol, level)
+            taken.append((x, level))
+    return bool(taken)
 
 
 def _drawable(values: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """A run's hypothesis beside the data."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -11,18 +13,18 @@ from gdlab.core.types import Floats
 from gdlab.data import Dataset
 
 MOST_POINTS = 2000
-_OPTIMUM_STYLE = {"linestyle": ":", "linewidth": 1.2}
+_OPTIMUM_STYLE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2}
 
 
 @styled()
-def fit_plate(data: Dataset, theta: Floats, optimum: Floats, degree: int) -> Plate:
+def fit_plate(data: Dataset, theta: Floats, optimum: Floats) -> Plate:
     """The fitted line for one column, or else predicted against actual. Both θ are in the data's units."""
     parts = {"training rows": _sample(data.X, data.y)}
     if data.X_val is not None and data.y_val is not None:
         parts["held-out rows"] = _sample(data.X_val, data.y_val)
     figure, (axes,) = panels()
-    target = clipped(data.target, 40)
-    if len(data.encoding.columns) == 1 and len(data.features) <= degree:
+    target, inputs = clipped(data.target, 40), data.encoding.inputs
+    if len(inputs) == 1 and not inputs[0].levels:
         title, caption = "The fitted line", "The run's hypothesis, with the optimum's for comparison."
         points = {name: (X[:, 0], y) for name, (X, y) in parts.items()}
         keys = _draw_lines(axes, np.concatenate([x for x, _ in points.values()]), theta, optimum, data)
@@ -30,15 +32,15 @@ def fit_plate(data: Dataset, theta: Floats, optimum: Floats, degree: int) -> Pla
     else:
         title, caption = "Predicted against actual", "A row on the diagonal is predicted exactly."
         points = {name: (y, _predict(theta, X)) for name, (X, y) in parts.items()}
-        axes.axline((0, 0), slope=1, color=INK, **_OPTIMUM_STYLE)  # type: ignore[arg-type]
+        axes.axline((0, 0), slope=1, color=INK, **_OPTIMUM_STYLE)
         keys, labels = [key("predicted = actual", INK, **_OPTIMUM_STYLE)], (f"actual {target}", "predicted")
 
     crowded = len(data.y) > 300
     for (name, (x, y)), color, marker in zip(points.items(), HUES, "o^", strict=False):
-        style = {"marker": marker, "markeredgewidth": 0, "linestyle": ""}
+        style: dict[str, Any] = {"marker": marker, "markeredgewidth": 0, "linestyle": ""}
         axes.plot(
             x, y, color=color, ms=3.5 if crowded else 6, alpha=0.5 if crowded else 0.85, gid=name, **style
-        )  # type: ignore[arg-type]
+        )
         keys.append(key(name, color, **style))
     xs, ys = map(np.concatenate, zip(*points.values(), strict=True))
     fitted = [line.get_ydata() for line in axes.lines if line.get_gid() == "fit"]
@@ -52,15 +54,15 @@ def fit_plate(data: Dataset, theta: Floats, optimum: Floats, degree: int) -> Pla
 
 def _draw_lines(axes: Axes, x: Floats, theta: Floats, optimum: Floats, data: Dataset) -> list[Key]:
     grid = np.linspace(x.min(), x.max(), 200)
-    powers = grid[:, None] ** np.arange(1, len(data.features) + 1)
+    powers = grid[:, None] ** np.arange(1.0, len(data.features) + 1)
     axes.plot(grid, _predict(theta, powers), color=HUES[0], zorder=3, gid="fit")
-    axes.plot(grid, _predict(optimum, powers), color=INK, zorder=4, **_OPTIMUM_STYLE)  # type: ignore[arg-type]
+    axes.plot(grid, _predict(optimum, powers), color=INK, zorder=4, **_OPTIMUM_STYLE)
     return [key("hθ(x)", HUES[0]), key("the optimum", INK, **_OPTIMUM_STYLE)]
 
 
 def _predict(theta: Floats, X: Floats) -> Floats:
     first = len(theta) - X.shape[1]
-    return hypothesis(theta[first:], X) + theta[:first].sum()
+    return hypothesis(theta[first:], X) + float(theta[:first].sum())
 
 
 def _sample(X: Floats, y: Floats) -> tuple[Floats, Floats]:

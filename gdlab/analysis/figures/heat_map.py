@@ -1,21 +1,22 @@
 """α against batch size."""
 
 from collections.abc import Sequence
+from textwrap import fill
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, to_rgba
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import LogLocator
 
 from gdlab.analysis.figures.canvas import FAINT, INK, MUTED, Plate, panels, styled
 from gdlab.analysis.figures.cast import Entrant
-from gdlab.analysis.figures.scales import number, ticks
+from gdlab.analysis.figures.scales import log_locator, number, ticks
 from gdlab.analysis.figures.score import Score
+from gdlab.analysis.leaderboard import CAUSES
 
 _SHADES = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.05, 0.9, 128)))
-_MARKS = {"not converged": "·", "diverged": "×", "failed": "!"}
+_MARKS = {"not converged": "○", "diverged": "×", "failed": "!"}
 _MOST_LABELS = 12
 
 
@@ -49,11 +50,14 @@ def heat_map_plate(entrants: Sequence[Entrant]) -> Plate | None:
             text, ink = number(spread.median, 2) if roomy else "", "white" if shade < 0.5 else INK
         else:
             colors[y, x] = to_rgba(FAINT)
-            text, ink = _MARKS[score.fate(entrant)], MUTED
+            text, ink = (
+                fill(_reason(entrant), 8, break_long_words=False) if roomy else _MARKS[score.fate(entrant)],
+                MUTED,
+            )
         if text:
-            axes.text(x, y, text, color=ink, size=8, ha="center", va="center")
+            axes.text(x, y, text, color=ink, size=8 if spread else 6.5, ha="center", va="center")
         if entrant is entrants[0] and spread:
-            outline = Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, color=INK, linewidth=2, clip_on=False)
+            outline = Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, color=INK, linewidth=1.5, clip_on=False)
             axes.add_patch(outline)
     edges = (np.arange(count + 1) - 0.5 for count in (len(alphas), len(batches)))
     axes.pcolormesh(*edges, colors, edgecolor="white", linewidth=1.5 if roomy else 0.2, zorder=0)
@@ -66,10 +70,15 @@ def heat_map_plate(entrants: Sequence[Entrant]) -> Plate | None:
     axes.grid(False)
     bar = figure.colorbar(ScalarMappable(norm, _SHADES), cax=axes.inset_axes((1.025, 0, 0.02, 1)))
     bar.ax.spines[:].set_visible(False)
-    ticks(bar.ax.yaxis, score.name, LogLocator(subs=(1, 2, 5) if norm.vmax < 100 * norm.vmin else (1,)))
+    ticks(bar.ax.yaxis, score.name, log_locator(*score.extent))
 
-    marks = {score.fate(entrant) for entrant in cells.values() if not score(entrant)}
+    marks = {score.fate(entrant) for entrant in cells.values() if not roomy and not score(entrant)}
     caption = [score.explanation, "Darker is better, and the best is outlined."]
     caption += [f"{mark} marks “{fate}”." for fate, mark in _MARKS.items() if fate in marks]
     caption += ["A cell with several settings shows its best."] if len(cells) < len(entrants) else []
     return Plate("heat-map", f"α and batch size for {rule}", " ".join(caption), figure)
+
+
+def _reason(entrant: Entrant) -> str:
+    run = entrant.standing.typical
+    return CAUSES.get(run.cause or "", "not converged") if run.outcome == "not_converged" else run.outcome

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdlab.analysis.figures.scales import theta_labels
+from gdlab.analysis.figures.scales import HUGE, theta_labels
 from gdlab.core.function import PlainFunction
 from gdlab.core.least_squares import LeastSquares
 from gdlab.core.plan import Problem
-from gdlab.core.types import Floats
+from gdlab.core.types import Floats, Integers
+
+_ALONG, _NORMALISED = "θ − θ* along the ", ", normalised"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Plane:
     labels: Sequence[str]
     statement: str = ""
     """Which slice this is."""
+
+    @property
+    def short_labels(self) -> list[str]:
+        return [label.removeprefix(_ALONG).removesuffix(_NORMALISED) for label in self.labels]
 
     def project(self, thetas: Floats) -> Floats:
         return (thetas - self.origin) @ self.directions.T
@@ -53,7 +59,7 @@ def plane_for(problem: Problem, path: Floats) -> Plane:
 
 def _regression_plane(problem: LeastSquares) -> Plane:
     """Descent along an eigenvector ignores all others, so in such a slice the path obeys the contours."""
-    units = ", normalised" if problem.normalize else ""
+    units = _NORMALISED if problem.normalize else ""
     labels = [label + units for label in theta_labels(problem.names, problem.intercept)]
     spectrum, size = problem.spectrum, problem.size
     if size <= 2 or (size == 3 and problem.intercept and problem.normalize) or len(spectrum.curvatures) < 2:
@@ -63,12 +69,12 @@ def _regression_plane(problem: LeastSquares) -> Plane:
     directions = spectrum.directions[[order[0], order[-1]]]
     # Turned so that θ = 0 lies to the lower left, whichever sign the decomposition gave.
     directions = directions * np.where(directions @ problem.optimum < 0, -1, 1)[:, None]
-    labels = [f"θ − θ* along the {end} direction" for end in ("flattest", "steepest")]
+    labels = [f"{_ALONG}{end} direction" for end in ("flattest", "steepest")]
     statement = _slice(problem, "through θ*, along J's flattest and steepest directions")
     return Plane(problem, problem.optimum, directions, labels, statement)
 
 
-def _along_axes(problem: Problem, anchor: Floats, axes: np.ndarray, labels: list[str], how: str) -> Plane:
+def _along_axes(problem: Problem, anchor: Floats, axes: Integers, labels: list[str], how: str) -> Plane:
     directions = np.equal.outer(axes, np.arange(problem.size)).astype(np.float64)
     origin = anchor * (1 - directions.sum(axis=0))
     statement = _slice(problem, how) if problem.size > 2 else ""
@@ -84,4 +90,4 @@ def _cost_or_nan(theta: Floats, function: PlainFunction) -> float:
         cost = function.cost(theta)
     except Exception:  # The frame may reach beyond where the user's function is defined.
         return np.nan
-    return cost if np.isfinite(cost) else np.nan
+    return cost if abs(cost) < HUGE else np.nan

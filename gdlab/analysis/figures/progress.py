@@ -1,5 +1,7 @@
 """One run over its epochs: its cost, α and θ."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -93,7 +95,7 @@ def _comparable_theta(record: Record, history: History) -> tuple[Floats, list[st
     return scaled, labels[first:]
 
 
-def _curve(axes: Axes, history: History, values: Floats, **style: object) -> None:
+def _curve(axes: Axes, history: History, values: Floats, **style: Any) -> None:
     rows = thinned(len(history))
     if values.size:
-        axes.plot(history.epoch[rows], values[rows], "o-" if len(rows) == 1 else "", **style)  # type: ignore[arg-type]
+        axes.plot(history.epoch[rows], values[rows], marker="o" if len(rows) == 1 else "", **style)

@@ -1,12 +1,15 @@
 """Limits, ticks and numbers, in plain text: typesetting formulas would double a figure's time."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
+
+from gdlab.core.types import Integers
 
 TINY, HUGE = 1e-100, 1e100
 """Values are drawn no further out than this, since matplotlib's own arithmetic overflows."""
@@ -24,8 +27,11 @@ def span(axes: Axes, side: Literal["x", "y"], label: str, values: ArrayLike, *, 
     margin = 0.05 * (high - low if high - low > 1e-9 * abs(high) else abs(high) or 1)
     limits = np.array([low - margin, high + margin])
     axes.set(**{f"{side}scale": "log" if log else "linear", f"{side}lim": 10**limits if log else limits})
-    locator = LogLocator(subs=(1, 2, 5) if high - low < 2.3 else (1,), numticks=8) if log else None
-    ticks(getattr(axes, f"{side}axis"), label, locator)
+    ticks(getattr(axes, f"{side}axis"), label, log_locator(10**low, 10**high) if log else None)
+
+
+def log_locator(low: float, high: float) -> LogLocator:
+    return LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=8)
 
 
 def epoch_axis(axes: Axes, first: float, last: float, *, log: bool) -> None:
@@ -57,7 +63,7 @@ def number(value: float, digits: int = 3) -> str:
     return f"{factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
 
 
-def theta_labels(features: list[str] | tuple[str, ...], intercept: bool | None) -> list[str]:
+def theta_labels(features: Sequence[str], intercept: bool | None) -> list[str]:
     """θ₀ is the intercept, if any. None stands for a plain function, whose θ needs no names."""
     names = ["intercept"] * bool(intercept) + [clipped(feature, 24) for feature in features]
     symbols = (f"θ{str(j + (intercept is False)).translate(_SUBSCRIPTS)}" for j in range(len(names)))
@@ -69,7 +75,7 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def thinned(count: int, most: int = 1500) -> np.ndarray[Any, np.dtype[np.int64]]:
+def thinned(count: int, most: int = 1500) -> Integers:
     """Which of that many points to draw: all the early ones, and then ever fewer."""
     if count <= most:
         return np.arange(count)

@@ -32,17 +32,17 @@ class _Excerpt(Plan):
 
 
 def route_of(rebuilt: Rebuilt, history: History, label: str, color: str, outcome: str) -> Route:
-    problem = rebuilt.site.problem
+    problem, noisy = rebuilt.site.problem, rebuilt.plan.pace.noisy
     complete = history.theta.shape[1] == problem.size
     parts, covered = [], -1
-    if rebuilt.plan.pace.noisy or not complete:
+    if noisy or not complete:
         updates, thetas = _recomputed(rebuilt, history.epoch[-1])
         parts, covered = [thetas[updates <= history.update[-1]]], updates[-1]
     if complete:
         later = history.theta[history.update > covered]
         parts.append(problem.scaling.from_data_units(later) if isinstance(problem, LeastSquares) else later)
     path = np.vstack(parts)
-    return Route(label, color, path[thinned(len(path))], rebuilt.plan.pace.noisy, outcome == "diverged")
+    return Route(label, color, path[thinned(len(path), 800 if noisy else 5000)], noisy, outcome == "diverged")
 
 
 def batch_path(rebuilt: Rebuilt) -> Floats:
@@ -50,7 +50,7 @@ def batch_path(rebuilt: Rebuilt) -> Floats:
     site = rebuilt.site
     settings = Settings.parse({"alpha_scale": 0.2, "init": rebuilt.plan.start})
     (result,) = descend(site.problem, site.examples, [make_plan(settings, site.problem, site.examples)])
-    path = result.trace.log[:, monitor.FIRST_THETA :]
+    path: Floats = result.trace.log[:, monitor.FIRST_THETA :]
     return path[thinned(len(path))]
 
 

@@ -70,7 +70,7 @@ def _theta_listing(record: Record) -> Listing | None:
 
 
 def _plates(run: Run, record: Record, evidence: Evidence) -> Iterator[Plate]:
-    trajectory = evidence.trajectory(Entrant(1, Standing([run]), (), HUES[0]))
+    trajectory = evidence.trajectory(Entrant(0, Standing([run]), (), HUES[0]))
     if trajectory is None:
         return
     (history,) = trajectory.histories
@@ -81,7 +81,7 @@ def _plates(run: Run, record: Record, evidence: Evidence) -> Iterator[Plate]:
     subject = rebuilt.config.subject
     if isinstance(subject, DatasetConfig) and run.outcome != "diverged":
         theta, optimum = np.array(record.theta), np.array(record.optimum_theta)
-        yield fit_plate(Loader().load(subject), theta, optimum, subject.degree)
+        yield fit_plate(Loader().load(subject), theta, optimum)
     routes, remark = [route_of(rebuilt, history, run.label, HUES[0], run.outcome)], ""
     if routes[0].noisy:
         routes.append(Route("batch descent", INK, batch_path(rebuilt)))

@@ -23,7 +23,7 @@ from gdlab.core.step_size import Limit
 from gdlab.data.names import counted
 from gdlab.errors import InputError
 
-MOST_BOARDS_DRAWN, MOST_GREY_CURVES, TOP_ROWS = 4, 24, 10
+MOST_BOARDS_DRAWN, MOST_GREY_CURVES, MOST_NOISY_PATHS, TOP_ROWS = 4, 24, 3, 10
 _COLOR_TAG = "mlflow.runColor"
 
 
@@ -82,7 +82,7 @@ def _plates(board: Board, entrants: Sequence[Entrant], evidence: Evidence) -> It
 
 
 def _paths(entrants: Sequence[Entrant], evidence: Evidence) -> Iterator[Plate]:
-    """On the leader's problem. Normalising changes the landscape, so raw features get a figure of their own."""
+    """On the leader's problem. Normalising changes the landscape, so raw features get their own figure."""
     landscapes: dict[bool, tuple[Problem, list[Route]]] = {}
     for entrant in entrants:
         run = entrant.standing.typical
@@ -91,9 +91,11 @@ def _paths(entrants: Sequence[Entrant], evidence: Evidence) -> Iterator[Plate]:
         if (rebuilt := evidence.rebuilt(run)) and (history := evidence.history(run)):
             problem = rebuilt.site.problem
             raw = isinstance(problem, LeastSquares) and not problem.normalize
-            route = route_of(rebuilt, history, entrant.label, entrant.color, run.outcome)
-            landscapes.setdefault(raw, (problem, []))[1].append(route)
+            _, routes = landscapes.setdefault(raw, (problem, []))
+            if not rebuilt.plan.pace.noisy or sum(route.noisy for route in routes) < MOST_NOISY_PATHS:
+                routes.append(route_of(rebuilt, history, entrant.label, entrant.color, run.outcome))
     for raw, (problem, routes) in landscapes.items():
-        remark = f"{RECOMPUTED} One seed of each is shown." if any(route.noisy for route in routes) else ""
+        remark = f"{RECOMPUTED} Up to {MOST_NOISY_PATHS} are drawn, for one seed each."
+        remark = remark if any(route.noisy for route in routes) else ""
         plate = paths_plate(problem, routes, "The paths of θ" + " on raw features" * raw, remark)
         yield replace(plate, name="paths-raw") if raw else plate
