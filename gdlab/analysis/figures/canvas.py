@@ -76,10 +76,12 @@ def styled() -> Iterator[None]:
         yield
 
 
-def panels(count: int = 1, *, height: float = 3.9, right: float = LEGEND_WIDTH) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int = 1, *, height: float = 3.9, right: float = LEGEND_WIDTH, top: float = 0.35
+) -> tuple[Figure, list[Axes]]:
     """Panels in a row. Margins are fixed, in inches: fitting them would take as long as the drawing."""
     figure = Figure((WIDTH, height))
-    left, between, bottom, top = 0.85, 0.85, 0.55, 0.35
+    left, between, bottom = 0.85, 0.8, 0.55
     width = (WIDTH - left - right - (count - 1) * between) / count
     starts = [left + index * (width + between) for index in range(count)]
     return figure, [

@@ -95,10 +95,11 @@ def _family(standing: Standing) -> str:
 
 
 def _most_telling(standings: list[Standing]) -> list[int]:
-    """The best of each family, then the best of each way of falling short, then the next best."""
+    """The best of each family, then the best of each way of falling short, then an even sample."""
 
     def firsts(kind: Callable[[Standing], Hashable]) -> list[int]:
         return sorted({kind(item): index for index, item in reversed(list(enumerate(standings)))}.values())
 
     fates = firsts(lambda standing: (standing.typical.outcome, standing.typical.cause))
-    return sorted(list(dict.fromkeys([*firsts(_family), *fates, *range(len(standings))]))[: len(HUES)])
+    sample = range(0, len(standings), len(standings) // len(HUES) or 1)
+    return sorted(list(dict.fromkeys([*firsts(_family), *fates, *sample]))[: len(HUES)])

@@ -43,11 +43,14 @@ class Band:
 def gap_plate(trajectories: Sequence[Trajectory], tol: float | None) -> Plate:
     figure, (axes,) = panels(height=4.2)
     name = "gap" if trajectories[0].histories[0].has_gap else "gradient norm"
-    bands = [band(item, lambda history: history.distance) for item in trajectories]
+    bands = bands_of(trajectories, lambda history: history.distance)
     keys = draw_bands(axes, bands, name, goal=tol)
     caption = ["The gap is how far J still is from its optimum."] if name == "gap" else []
     if any(len(item.histories) > 1 for item in trajectories):
         caption += ["A line is the median over seeds, and its band their range."]
+
+    if any((item.median <= TINY).any() for item in bands):
+        caption += ["An exact 0 is drawn at the bottom."]
 
     for item, drawn in zip(trajectories, bands, strict=True):
         if item.theory:
@@ -67,11 +70,18 @@ def gap_plate(trajectories: Sequence[Trajectory], tol: float | None) -> Plate:
     return Plate("gap", f"{name.capitalize()} by epoch", " ".join(caption), figure)
 
 
-def band(trajectory: Trajectory, column: Callable[[History], Floats]) -> Band:
+def bands_of(trajectories: Sequence[Trajectory], column: Callable[[History], Floats]) -> list[Band]:
+    """Among several curves, every check would be a blur."""
+    if len(trajectories) == 1:
+        return [_band(trajectories[0], column, 20_000)]
+    return [_band(item, column, 300 if item.entrant.featured else 80) for item in trajectories]
+
+
+def _band(trajectory: Trajectory, column: Callable[[History], Floats], points: int) -> Band:
     """It ends once most seeds have ended."""
     histories = sorted(trajectory.histories, key=lambda history: history.epoch[-1])
     epoch = histories[len(histories) // 2].epoch
-    epoch = epoch[thinned(len(epoch), 300 if trajectory.entrant.featured else 80)]
+    epoch = epoch[thinned(len(epoch), points)]
     values = [np.interp(epoch, each.epoch, _drawable(column(each)), right=np.nan) for each in histories]
     table = np.sort(values, axis=0)  # The seeds that have ended go last.
     count, columns = np.isfinite(table).sum(axis=0), np.arange(len(epoch))
@@ -81,38 +91,42 @@ def band(trajectory: Trajectory, column: Callable[[History], Floats]) -> Band:
 
 
 def draw_bands(axes: Axes, bands: Sequence[Band], label: str, goal: float | None = None) -> list[Key]:
-    """What explodes, or falls far below the goal, leaves the frame instead of stretching it."""
     featured = [item for item in bands if item.entrant.featured] or bands
+    bottom, top = _height(featured, goal)
     first = min((item.epoch[1] for item in featured if len(item.epoch) > 1), default=0)
     for item in reversed(bands):
-        _draw_band(axes, item, first)
-
-    values = np.concatenate([edge for item in featured for edge in (item.low, item.high)])
-    start = max(item.high[0] for item in featured)
-    positive = values[values > TINY]
-    bottom = positive.min(initial=start)
-    if goal:
-        bottom = goal / 300 if len(positive) < len(values) else np.clip(bottom, goal / 300, goal / 2)
-    top = min(values.max(), 30 * start) if len(bands) > 1 else values.max()
-    span(axes, "y", label, [bottom, max(top, goal or 0)], log=True)
-
+        _draw_band(axes, item, first, bottom)
+    span(axes, "y", label, [bottom, top], log=True)
     epoch_axis(axes, first, max(item.epoch[-1] for item in featured), log=len(bands) > 1)
     keys = [key(item.entrant.label, item.entrant.color) for item in bands if item.entrant.featured]
     return [*keys, key("other settings", GREY, linewidth=0.8)] if len(keys) < len(bands) else keys
 
 
-def _draw_band(axes: Axes, band: Band, first: float) -> None:
-    epoch, median, color = band.epoch, band.median, band.entrant.color
+def _height(bands: Sequence[Band], goal: float | None) -> tuple[float, float]:
+    """Beside other curves, one that explodes or falls far below the goal leaves the frame."""
+    values = np.concatenate([edge for item in bands for edge in (item.low, item.high)])
+    positive, start = values[values > TINY], max(item.high[0] for item in bands)
+    bottom, top = positive.min(initial=goal or start), values.max(initial=goal or 0)
+    if len(positive) < len(values):
+        bottom /= 100
+    if len(bands) > 1 and any(item.median[-1] <= start for item in bands if len(item.epoch) > 1):
+        bottom, top = max(bottom, (goal or 0) / 300), min(top, 30 * max(start, goal or 0))
+    return bottom, top
+
+
+def _draw_band(axes: Axes, band: Band, first: float, bottom: float) -> None:
+    epoch, color = band.epoch, band.entrant.color
+    low, median, high = (np.where(line > TINY, line, bottom) for line in (band.low, band.median, band.high))
+    if band.entrant.featured and (low < high).any():
+        axes.fill_between(epoch, low, high, color=color, alpha=0.2, linewidth=0, zorder=2)
     if band.waits and len(epoch) > 1 and epoch[1] > 2 * first:
         # Beside runs that are checked more often, a slope would show progress before the first update.
         epoch, median = np.insert(epoch, 1, epoch[1]), np.insert(median, 1, median[0])
-    if not band.entrant.featured:
+    if band.entrant.featured:
+        marker = "." if len(epoch) <= 12 else ""
+        axes.plot(epoch, median, color=color, linewidth=1.4, marker=marker, zorder=3, gid=band.entrant.label)
+    else:
         axes.plot(epoch, median, color=color, linewidth=0.6, alpha=0.6, zorder=1)
-        return
-    marker = "." if len(epoch) <= 12 else ""
-    axes.plot(epoch, median, color=color, linewidth=1.4, marker=marker, zorder=3, gid=band.entrant.label)
-    if (band.low < band.high).any():
-        axes.fill_between(band.epoch, band.low, band.high, color=color, alpha=0.2, linewidth=0, zorder=2)
 
 
 def _mark_arrivals(axes: Axes, entrants: Sequence[Entrant], tol: float) -> bool:

@@ -57,8 +57,9 @@ def heat_map_plate(entrants: Sequence[Entrant]) -> Plate | None:
         if text:
             axes.text(x, y, text, color=ink, size=8 if spread else 6.5, ha="center", va="center")
         if entrant is entrants[0] and spread:
-            outline = Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, color=INK, linewidth=1.5, clip_on=False)
-            axes.add_patch(outline)
+            axes.add_patch(
+                Rectangle((x - 0.42, y - 0.38), 0.84, 0.76, fill=False, color="white", linewidth=1.2)
+            )
     edges = (np.arange(count + 1) - 0.5 for count in (len(alphas), len(batches)))
     axes.pcolormesh(*edges, colors, edgecolor="white", linewidth=1.5 if roomy else 0.2, zorder=0)
 

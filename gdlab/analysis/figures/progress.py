@@ -20,7 +20,9 @@ _RUN_COLOR, *_THETA_COLORS = palette(7)
 def run_figure(name: str, record: Record, history: History) -> bytes:
     """A PNG of the cost and of θ over the epochs."""
     figure = _progress(record, history, with_alpha=False)
-    figure.suptitle(f"{clipped(name, 70)}: {record.verdict}", x=0.02, y=0.975, ha="left", size=10)
+    figure.suptitle(
+        f"{clipped(name, 60)}: {record.verdict}", x=0.02, y=0.97, ha="left", size=10.5, weight="bold"
+    )
     return encode(figure)
 
 
@@ -34,7 +36,7 @@ def progress_plate(record: Record, history: History) -> Plate:
 
 
 def _progress(record: Record, history: History, with_alpha: bool) -> Figure:
-    figure, row = panels(2 + with_alpha, height=3.4, right=1.6)
+    figure, row = panels(2 + with_alpha, height=3.5, right=1.6, top=0.4 if with_alpha else 0.75)
     keys = _draw_cost(row[0], record, history)
     if with_alpha:
         _curve(row[1], history, history.alpha, color=_RUN_COLOR)
@@ -42,10 +44,11 @@ def _progress(record: Record, history: History, with_alpha: bool) -> Figure:
     legend(row[-1], keys + _draw_theta(row[-1], record, history), letters=16)
 
     excess = history.cost - history.cost.min()
-    nearly_there = history.epoch[np.argmax(excess <= 0.01 * excess[0])]
+    nearly_there = history.epoch[np.argmax(excess <= 0.1 * excess[0])]
     first, last = history.epoch[min(1, len(history) - 1)], history.epoch[-1]
     for axes in row:
-        epoch_axis(axes, first, last, log=0 < nearly_there < last / 20)
+        axes.set(title=axes.get_ylabel(), ylabel="")  # Beside long numbers there is no room for it.
+        epoch_axis(axes, first, last, log=0 < nearly_there < last / 40)
     return figure
 
 

@@ -42,12 +42,12 @@ def epoch_axis(axes: Axes, first: float, last: float, *, log: bool) -> None:
         axes.set_xscale("symlog", linthresh=10.0**lowest, linscale=0.3)
         axes.set_xticks([0, *10.0 ** np.arange(lowest, math.log10(last) + 1)])
     ticks(axes.xaxis, "epoch", axes.xaxis.get_major_locator() if log else None)
-    axes.set_xlim(0, last * (1.15 if log else 1.02) or 1)
+    axes.set_xlim((0, 1.15 * last) if log else (-0.02 * (last or 1), 1.02 * (last or 1)))
 
 
 def ticks(axis: Any, label: str, locator: Any = None) -> None:
     axis.set_label_text(label)
-    axis.set_major_locator(locator or MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(locator or MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: number(value, 10))
 

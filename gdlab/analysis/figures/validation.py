@@ -6,13 +6,14 @@ from typing import cast
 import numpy as np
 from matplotlib.axes import Axes
 
-from gdlab.analysis.figures.canvas import GREY, Plate, legend, panels, styled
+from gdlab.analysis.figures.canvas import MUTED, Plate, legend, panels, styled
 from gdlab.analysis.figures.cast import Entrant
-from gdlab.analysis.figures.curves import Trajectory, band, draw_bands
+from gdlab.analysis.figures.curves import Trajectory, bands_of, draw_bands
 from gdlab.analysis.figures.scales import number, span
 from gdlab.core.types import Floats
 
 _MODEL_KEYS = ("l2", "dataset.degree")
+_MARKERS = "os^Dv"
 
 
 @styled()
@@ -23,18 +24,18 @@ def validation_plate(entrants: Sequence[Entrant], trajectories: Sequence[Traject
     scored = [entrant for entrant in entrants if entrant.standing.spread("val_cost")]
     tried = {name: sorted({item.standing.params.get(name, 0) for item in scored}) for name in _MODEL_KEYS}
     swept, other = sorted(tried, key=lambda name: -len(tried[name]))
-    figure, row = panels(2 if len(tried[swept]) > 1 else 1)
+    figure, row = panels(2 if len(tried[swept]) > 1 else 1, height=4.2)
     caption = "J on the held-out rows, without any penalty. Where it turns upwards, more epochs overfit."
     if len(row) > 1:
         _draw_models(row[0], scored, swept, tried[swept], other)
         caption = f"On the left, where each {swept} ends. {caption}"
-    bands = [band(item, lambda history: cast(Floats, history.val_cost)) for item in trajectories]
+    bands = bands_of(trajectories, lambda history: cast(Floats, history.val_cost))
     legend(row[-1], draw_bands(row[-1], bands, "validation cost"))
     return Plate("validation", "Validation cost", caption, figure)
 
 
 def _draw_models(axes: Axes, scored: Sequence[Entrant], swept: str, values: list[float], other: str) -> None:
-    """The values of `swept` are evenly spaced, so that l2=0 has a place. Each value of `other` has a line."""
+    """The values of `swept` are evenly spaced, so that l2=0 has a place. The best `other`s get a line."""
     lines: dict[float, dict[int, float]] = {}
     for entrant in reversed(scored):
         params, spread = entrant.standing.params, entrant.standing.spread("val_cost")
@@ -44,13 +45,15 @@ def _draw_models(axes: Axes, scored: Sequence[Entrant], swept: str, values: list
         line[place] = min(line.get(place, np.inf), spread.median)
         if entrant.featured:
             entrant.badge(axes, place, spread.median)
-    for value, line in lines.items():
-        places, costs = zip(*sorted(line.items()), strict=True)
-        axes.plot(places, costs, ".-", color=GREY, linewidth=1.2, gid="models")
-        if len(lines) > 1:
-            worst = int(np.argmax(costs))
-            label = f"{other.removeprefix('dataset.')}={value:g}"
-            axes.annotate(label, (places[worst], costs[worst]), (0, 8), textcoords="offset points", size=7)
+    best = sorted(lines, key=lambda value: min(lines[value].values()))[: len(_MARKERS)]
+    for value, marker in zip(sorted(best), _MARKERS, strict=False):
+        places, costs = zip(*sorted(lines[value].items()), strict=True)
+        label = f"{other.removeprefix('dataset.')}={value:g}"
+        axes.plot(
+            places, costs, marker=marker, color=MUTED, mfc="white", linewidth=0.8, label=label, gid="models"
+        )
+    if len(lines) > 1:
+        axes.legend(loc="best")
     span(axes, "y", "final validation cost", [c for line in lines.values() for c in line.values()], log=True)
     step = -(-len(values) // 6)
     axes.set_xticks(range(0, len(values), step), [number(value, 2) for value in values[::step]])

@@ -12,7 +12,7 @@ from gdlab.data.names import counted
 
 def headline(board: Board) -> str:
     if board.winner:
-        return board.winner.label + (" comes first" if len(board.standings) > 1 else " converges")
+        return board.winner.label + (" comes first" if len(board.standings) > 1 else "")
     if board.tol == 0 and (best := board.standings[0]).spread("gap"):
         return f"{best.label} gets closest"
     return "No setting converged"
@@ -25,6 +25,8 @@ def lead(board: Board) -> str:
         return "Every setting diverged or failed."
     subject = "It" if board.winner or board.tol == 0 else f"The closest, {best.label},"
     sentence = f"{subject} {_achievement(best, measure, spread)}."
+    if not board.winner and board.tol and spread.median <= board.tol:
+        return f"{sentence} It has not stayed below tol for long enough to count."
     if others and (second := others[0].spread(measure)):
         sentence += f" The next, {others[0].label}, {_achievement(others[0], measure, second)}."
     return sentence
@@ -33,12 +35,13 @@ def lead(board: Board) -> str:
 def certainty(board: Board) -> Finding:
     best, sentences = board.standings[0], []
     if board.winner and len(best.runs) > 1 and (spread := best.spread(board.by)):
-        ends = " to ".join(dict.fromkeys(number(value, 4) for value in (spread.low, spread.high)))
-        unit = "epochs" if board.by == "epochs" else "in validation cost"
-        sentences.append(f"{best.converged} of its {len(best.runs)} seeds converged, with {ends} {unit}.")
+        ends = _range(board, spread.low, spread.high)
+        sentences.append(f"{best.converged} of its {len(best.runs)} seeds converged, with {ends}.")
     elif board.winner and best.params.get("batch_size") == "full" and best.params.get("init") != "random":
         sentences.append("No seed affects this setting: it gives the same result every time.")
-    return Finding("How sure", [("", text) for text in [*sentences, *leaderboard.notes(board)]])
+    if board.winner or board.tol == 0:  # Otherwise the notes only repeat a diagnosis.
+        sentences += leaderboard.notes(board)
+    return Finding("How sure", [("", text) for text in sentences])
 
 
 def reasons(board: Board, entrants: Sequence[Entrant]) -> Finding:
@@ -47,21 +50,33 @@ def reasons(board: Board, entrants: Sequence[Entrant]) -> Finding:
     for entrant, row in zip(entrants, leaderboard.table(board).rows, strict=True):
         if entrant.standing is not board.winner:
             groups.setdefault(row[-1], []).append(entrant)
-    items = []
-    for reason, (first, *others) in groups.items():
-        count, last = counted(1 + len(others), "setting"), (others or [first])[-1]
-        if reason:
-            example = f"#{first.place}: {first.standing.typical.diagnosis or ''}"
-            items.append((f"{count}: {reason}.", f"Such as {example}" if others else example))
-        else:
-            spreads = (entrant.standing.spread(board.by) for entrant in (first, last))
-            ends = " to ".join(dict.fromkeys(number(spread.median, 4) for spread in spreads if spread))
-            slower = board.by == "epochs"
-            opening = f"{count}: {'no quicker' if slower else 'no better on held-out rows'}."
-            items.append(
-                (opening, f"Converged in {ends} epochs." if slower else f"The cost there is {ends}.")
-            )
+    items = [
+        _shortfall(reason, group) if reason else _behind(board, group) for reason, group in groups.items()
+    ]
     return Finding("Why the others lost" if board.winner else "What held them back", items)
+
+
+def _shortfall(reason: str, group: Sequence[Entrant]) -> tuple[str, str]:
+    best = group[0]
+    example = f"{'It' if len(group) == 1 else 'The best'} is #{best.place}"
+    return (
+        f"{counted(len(group), 'setting')}: {reason}.",
+        f"{example}. {best.standing.typical.diagnosis or ''}",
+    )
+
+
+def _behind(board: Board, group: Sequence[Entrant]) -> tuple[str, str]:
+    """Settings that converged too."""
+    standings = (board.standings[0], *(entrant.standing for entrant in group))
+    winning, *medians = (spread.median for standing in standings if (spread := standing.spread(board.by)))
+    reason = "slower" if board.by == "epochs" else "worse on held-out rows"
+    opening = f"{counted(len(group), 'setting')}: {reason}{' or tied' if winning in medians else ''}."
+    return opening, f"Converged, with {_range(board, min(medians), max(medians))}."
+
+
+def _range(board: Board, low: float, high: float) -> str:
+    ends = " to ".join(dict.fromkeys([number(low, 4), number(high, 4)]))
+    return f"{ends} epochs" if board.by == "epochs" else f"a validation cost of {ends}"
 
 
 def _achievement(standing: Standing, measure: str, spread: Spread) -> str:

@@ -65,6 +65,11 @@ class Page:
         return [plate for section in self.sections for plate in section.plates]
 
 
+def top_rows(count: int) -> int:
+    """How many rows show before a table is unfolded. Folding away only a few is not worth a click."""
+    return count if count <= 20 else 10
+
+
 def render(page: Page, images: Mapping[str, bytes], format: Format) -> str:
     """`images` are the encoded plates, by name."""
     templates = Environment(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gdlab.analysis.figures.cast import Entrant
 from gdlab.analysis.figures.paths import Route
 from gdlab.analysis.figures.scales import thinned
 from gdlab.analysis.report.evidence import Rebuilt
@@ -31,18 +32,22 @@ class _Excerpt(Plan):
         return self.whole.alphas(updates)
 
 
-def route_of(rebuilt: Rebuilt, history: History, label: str, color: str, outcome: str) -> Route:
+def route_of(entrant: Entrant, rebuilt: Rebuilt, history: History) -> Route:
+    """`rebuilt` and `history` are of the entrant's typical run."""
     problem, noisy = rebuilt.site.problem, rebuilt.plan.pace.noisy
     complete = history.theta.shape[1] == problem.size
-    parts, covered = [], -1
+    parts, covered, label = [], -1, entrant.label
     if noisy or not complete:
         updates, thetas = _recomputed(rebuilt, history.epoch[-1])
         parts, covered = [thetas[updates <= history.update[-1]]], updates[-1]
     if complete:
         later = history.theta[history.update > covered]
         parts.append(problem.scaling.from_data_units(later) if isinstance(problem, LeastSquares) else later)
+    elif covered < history.update[-1]:
+        label += f", to epoch {covered / rebuilt.plan.pace.updates_per_epoch:,.0f}"
     path = np.vstack(parts)
-    return Route(label, color, path[thinned(len(path), 800 if noisy else 5000)], noisy, outcome == "diverged")
+    diverged = entrant.standing.typical.outcome == "diverged"
+    return Route(label, entrant.color, path[thinned(len(path), 800 if noisy else 5000)], noisy, diverged)
 
 
 def batch_path(rebuilt: Rebuilt) -> Floats:

@@ -13,12 +13,10 @@ from gdlab.analysis.figures.progress import progress_plate
 from gdlab.analysis.figures.scales import number
 from gdlab.analysis.ranking import Standing
 from gdlab.analysis.report.evidence import Evidence
-from gdlab.analysis.report.page import Listing, Page, Row, Section
+from gdlab.analysis.report.page import Listing, Page, Row, Section, top_rows
 from gdlab.analysis.report.routes import RECOMPUTED, batch_path, route_of
 from gdlab.data import DatasetConfig, Loader
 from gdlab.tracking.record import Record, Run, read_record
-
-TOP_ROWS = 16
 
 
 def run_page(run: Run, evidence: Evidence) -> Page:
@@ -63,18 +61,21 @@ def _theta_listing(record: Record) -> Listing | None:
     known = {heading: values for heading, values in columns.items() if values}
     names = ["(intercept)"] * (len(record.theta) - len(record.features)) + record.features
     rows = [
-        Row([name, *(number(value, 7) for value in values)], prominent=index < TOP_ROWS)
+        Row([name, *(number(value, 7) for value in values)], prominent=index < top_rows(len(names)))
         for index, (name, *values) in enumerate(zip(names, *known.values(), strict=True))
     ]
     return Listing("Parameters", ["", *known], rows)
 
 
 def _plates(run: Run, record: Record, evidence: Evidence) -> Iterator[Plate]:
-    trajectory = evidence.trajectory(Entrant(0, Standing([run]), (), HUES[0]))
+    entrant = Entrant(0, Standing([run]), (), HUES[0])
+    trajectory = evidence.trajectory(entrant)
     if trajectory is None:
         return
     (history,) = trajectory.histories
     yield progress_plate(record, history)
+    if len(history) == 1:
+        return
     yield gap_plate([trajectory], run.params.get("tol"))
     if (rebuilt := evidence.rebuilt(run)) is None:
         return
@@ -82,7 +83,7 @@ def _plates(run: Run, record: Record, evidence: Evidence) -> Iterator[Plate]:
     if isinstance(subject, DatasetConfig) and run.outcome != "diverged":
         theta, optimum = np.array(record.theta), np.array(record.optimum_theta)
         yield fit_plate(Loader().load(subject), theta, optimum)
-    routes, remark = [route_of(rebuilt, history, run.label, HUES[0], run.outcome)], ""
+    routes, remark = [route_of(entrant, rebuilt, history)], ""
     if routes[0].noisy:
         routes.append(Route("batch descent", INK, batch_path(rebuilt)))
         remark = f"{RECOMPUTED} Batch descent from the same start is computed for comparison."

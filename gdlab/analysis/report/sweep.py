@@ -1,7 +1,7 @@
 """The page for an experiment: a section for each of its boards."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gdlab.analysis import leaderboard
@@ -10,20 +10,18 @@ from gdlab.analysis.figures.canvas import Plate
 from gdlab.analysis.figures.cast import Entrant, cast
 from gdlab.analysis.figures.curves import gap_plate
 from gdlab.analysis.figures.heat_map import heat_map_plate
-from gdlab.analysis.figures.paths import Route, paths_plate
+from gdlab.analysis.figures.paths import paths_plate
 from gdlab.analysis.figures.validation import validation_plate
 from gdlab.analysis.ranking import Board, rank_stored
 from gdlab.analysis.report import answer
 from gdlab.analysis.report.evidence import Evidence
-from gdlab.analysis.report.page import Listing, Page, Row, Section
+from gdlab.analysis.report.page import Listing, Page, Row, Section, top_rows
 from gdlab.analysis.report.routes import RECOMPUTED, route_of
-from gdlab.core.least_squares import LeastSquares
-from gdlab.core.plan import Problem
 from gdlab.core.step_size import Limit
 from gdlab.data.names import counted
 from gdlab.errors import InputError
 
-MOST_BOARDS_DRAWN, MOST_GREY_CURVES, MOST_NOISY_PATHS, TOP_ROWS = 4, 24, 3, 10
+MOST_BOARDS_DRAWN, MOST_GREY_CURVES = 4, 24
 _COLOR_TAG = "mlflow.runColor"
 
 
@@ -47,8 +45,9 @@ def sweep_page(experiment: str, evidence: Evidence) -> Page:
 
 def _section(board: Board, number: int, colors: Mapping[str, str], evidence: Evidence) -> Section:
     entrants, table = cast(board, colors), leaderboard.table(board)
+    top = top_rows(len(entrants))
     rows = [
-        Row(cells, item.color, item.standing.typical.diagnosis, item.featured or item.place <= TOP_ROWS)
+        Row(cells, item.color, item.standing.typical.diagnosis, item.featured or item.place <= top)
         for item, cells in zip(entrants, table.rows, strict=True)
     ]
     plates = filter(None, _plates(board, entrants, evidence)) if number <= MOST_BOARDS_DRAWN else []
@@ -63,7 +62,7 @@ def _section(board: Board, number: int, colors: Mapping[str, str], evidence: Evi
     )
 
 
-def _plates(board: Board, entrants: Sequence[Entrant], evidence: Evidence) -> Iterator[Plate | None]:
+def _plates(board: Board, entrants: Sequence[Entrant], evidence: Evidence) -> list[Plate | None]:
     def limit_of(entrant: Entrant) -> Limit | None:
         rebuilt = evidence.rebuilt(entrant.standing.runs[0])
         return rebuilt.limit if rebuilt else None
@@ -71,31 +70,30 @@ def _plates(board: Board, entrants: Sequence[Entrant], evidence: Evidence) -> It
     featured, grey = ([item for item in entrants if item.featured is wanted] for wanted in (True, False))
     drawn = featured + grey[:: -(-len(grey) // MOST_GREY_CURVES) or 1]
     trajectories = list(filter(None, map(evidence.trajectory, drawn)))
+    gap = gap_plate(trajectories, board.tol) if trajectories else None
     validation = validation_plate(entrants, trajectories)
-    if board.by == "val_cost":
-        yield validation
-    if trajectories:
-        yield gap_plate(trajectories, board.tol)
-    if board.by != "val_cost":
-        yield from (alpha_plate(entrants, limit_of), heat_map_plate(entrants), validation)
-    yield from _paths(featured, evidence)
+    if board.by == "val_cost":  # Each model has its own landscape, so α and paths cannot be compared.
+        return [validation, gap]
+    # Normalising changes the landscape, so paths on raw features get a figure of their own.
+    paths = [_paths(featured, evidence, raw) for raw in (False, True)]
+    return [gap, alpha_plate(entrants, limit_of), heat_map_plate(entrants), validation, *paths]
 
 
-def _paths(entrants: Sequence[Entrant], evidence: Evidence) -> Iterator[Plate]:
-    """On the leader's problem. Normalising changes the landscape, so raw features get their own figure."""
-    landscapes: dict[bool, tuple[Problem, list[Route]]] = {}
-    for entrant in entrants:
-        run = entrant.standing.typical
-        if run.problem != entrants[0].standing.typical.problem:
-            continue
-        if (rebuilt := evidence.rebuilt(run)) and (history := evidence.history(run)):
-            problem = rebuilt.site.problem
-            raw = isinstance(problem, LeastSquares) and not problem.normalize
-            _, routes = landscapes.setdefault(raw, (problem, []))
-            if not rebuilt.plan.pace.noisy or sum(route.noisy for route in routes) < MOST_NOISY_PATHS:
-                routes.append(route_of(rebuilt, history, entrant.label, entrant.color, run.outcome))
-    for raw, (problem, routes) in landscapes.items():
-        remark = f"{RECOMPUTED} Up to {MOST_NOISY_PATHS} are drawn, for one seed each."
-        remark = remark if any(route.noisy for route in routes) else ""
-        plate = paths_plate(problem, routes, "The paths of θ" + " on raw features" * raw, remark)
-        yield replace(plate, name="paths-raw") if raw else plate
+def _paths(entrants: Sequence[Entrant], evidence: Evidence, raw: bool) -> Plate | None:
+    found = [
+        (entrant, rebuilt, history)
+        for entrant in entrants
+        if entrant.standing.params.get("dataset.normalize", True) is not raw
+        if (rebuilt := evidence.rebuilt(entrant.standing.typical))
+        if (history := evidence.history(entrant.standing.typical))
+    ]
+    if not found:
+        return None
+    noisy = [entrant for entrant, rebuilt, _ in found if rebuilt.plan.pace.noisy]
+    hidden = noisy[2:-1]  # More than three would be one tangle.
+    routes = [
+        route_of(entrant, rebuilt, history) for entrant, rebuilt, history in found if entrant not in hidden
+    ]
+    remark = f"{RECOMPUTED} Up to three are drawn, each for one seed." if noisy else ""
+    plate = paths_plate(found[0][1].site.problem, routes, "The paths of θ", remark)
+    return replace(plate, name="paths-raw", title=f"{plate.title} on raw features") if raw else plate
