@@ -83,7 +83,7 @@ def _draw_shelves(axes: Axes, groups: Sequence[Sequence[Entrant]], score: Score,
     for row, (group, short) in enumerate(reversed(shelves), 1):
         color = GREY if group is groups[-1] else group[0].color if colored else MUTED
         for fate, style in _SHORTFALLS.items():
-            if alphas := [item.standing.alpha for item in short if score.fate(item) == fate]:
+            if alphas := [item.standing.alpha for item in short if item.fate == fate]:
                 heights = [1 + row * _SHELF_HEIGHT] * len(alphas)
                 place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
                 axes.plot(alphas, heights, color=color, gid=fate, **place, **style)

@@ -30,6 +30,10 @@ class Entrant:
         return self.color != GREY
 
     @property
+    def fate(self) -> str:
+        return self.standing.typical.outcome.replace("_", " ")
+
+    @property
     def label(self) -> str:
         words = " ".join(self.words) or self.standing.label
         return f"#{self.place} {words}" if self.place else words

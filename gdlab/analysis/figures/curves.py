@@ -60,7 +60,7 @@ def gap_plate(trajectories: Sequence[Trajectory], tol: float | None) -> Plate:
             )
     if any(item.theory for item in trajectories):
         keys.append(key("theory", INK, **_THEORY_STYLE))
-        caption += ["Theory is exact for batch descent; what a smaller batch adds to it is noise."]
+        caption += ["Theory is exact for batch descent; for smaller batches it leaves out their noise."]
     if tol:
         axes.axhline(tol, color=MUTED, linewidth=0.8, linestyle="--")
         keys.append(key(f"tol = {tol:g}", MUTED, linewidth=0.8, linestyle="--"))

@@ -35,12 +35,10 @@ def fit_plate(data: Dataset, theta: Floats, optimum: Floats) -> Plate:
         axes.axline((0, 0), slope=1, color=INK, **_OPTIMUM_STYLE)
         keys, labels = [key("predicted = actual", INK, **_OPTIMUM_STYLE)], (f"actual {target}", "predicted")
 
-    crowded = len(data.y) > 300
+    size, opacity = (3.5, 0.5) if len(data.y) > 300 else (6, 0.85)
     for (name, (x, y)), color, marker in zip(points.items(), HUES, "o^", strict=False):
         style: dict[str, Any] = {"marker": marker, "markeredgewidth": 0, "linestyle": ""}
-        axes.plot(
-            x, y, color=color, ms=3.5 if crowded else 6, alpha=0.5 if crowded else 0.85, gid=name, **style
-        )
+        axes.plot(x, y, color=color, markersize=size, alpha=opacity, gid=name, **style)
         keys.append(key(name, color, **style))
     xs, ys = map(np.concatenate, zip(*points.values(), strict=True))
     fitted = [line.get_ydata() for line in axes.lines if line.get_gid() == "fit"]

@@ -1,10 +1,15 @@
 """α against batch size."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from textwrap import fill
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, to_rgba
 from matplotlib.patches import Rectangle
@@ -20,64 +25,82 @@ _MARKS = {"not converged": "○", "diverged": "×", "failed": "!"}
 _MOST_LABELS = 12
 
 
+@dataclass(frozen=True)
+class _Grid:
+    """The best setting for each α and batch size."""
+
+    cells: dict[tuple[float, int], Entrant]
+    alphas: list[float]
+    batches: list[int]
+
+    @property
+    def roomy(self) -> bool:
+        """Whether a cell has room for a number or a few words."""
+        return max(len(self.alphas), len(self.batches)) <= _MOST_LABELS
+
+
 @styled()
 def heat_map_plate(entrants: Sequence[Entrant]) -> Plate | None:
-    """For the leader's optimizer. Of several settings in one cell, the best is shown."""
+    """For the leader's optimizer."""
     rule = entrants[0].standing.params.get("optimizer.name")
     entrants = [entrant for entrant in entrants if entrant.standing.params.get("optimizer.name") == rule]
     scaled = all(entrant.standing.params.get("alpha") == "auto" for entrant in entrants)
-    cells = {
-        (
-            item.standing.batch_size,
-            item.standing.params["alpha_scale"] if scaled else item.standing.alpha,
-        ): item
-        for item in reversed(entrants)
-    }
-    batches, alphas = (sorted(set(values)) for values in zip(*cells, strict=True))
-    score = Score.of(list(cells.values()))
-    if not score or len(alphas) < 2 or len(cells) == len(alphas):  # No α was tried with two batch sizes.
+    grid = _grid(entrants, scaled)
+    score = Score.of(list(grid.cells.values()))
+    if not score or not 1 < len(grid.alphas) < len(grid.cells):  # Some α must have two batch sizes.
         return None
 
-    figure, (axes,) = panels(height=min(1.5 + 0.42 * len(batches), 6), right=1.35)
+    figure, (axes,) = panels(height=min(1.5 + 0.42 * len(grid.batches), 6), right=1.35)
     norm = LogNorm(score.floor, max(score.extent[1], 1.01 * score.floor))
-    colors = np.ones((len(batches), len(alphas), 4))
-    roomy = max(len(alphas), len(batches)) <= _MOST_LABELS
-    for (batch, alpha), entrant in cells.items():
-        x, y = alphas.index(alpha), batches.index(batch)
-        if spread := score(entrant):
-            shade = float(norm(max(spread.median, score.floor)))
-            colors[y, x] = _SHADES(shade)
-            text, ink = number(spread.median, 2) if roomy else "", "white" if shade < 0.5 else INK
-        else:
-            colors[y, x] = to_rgba(FAINT)
-            text, ink = (
-                fill(_reason(entrant), 8, break_long_words=False) if roomy else _MARKS[score.fate(entrant)],
-                MUTED,
-            )
-        if text:
-            axes.text(x, y, text, color=ink, size=8 if spread else 6.5, ha="center", va="center")
-        if entrant is entrants[0] and spread:
-            axes.add_patch(
-                Rectangle((x - 0.42, y - 0.38), 0.84, 0.76, fill=False, color="white", linewidth=1.2)
-            )
-    edges = (np.arange(count + 1) - 0.5 for count in (len(alphas), len(batches)))
-    axes.pcolormesh(*edges, colors, edgecolor="white", linewidth=1.5 if roomy else 0.2, zorder=0)
-
-    sizes = {item.standing.batch_size: str(item.standing.params.get("batch_size")) for item in entrants}
-    for axis, labels in ((axes.xaxis, [number(a, 2) for a in alphas]), (axes.yaxis, map(sizes.get, batches))):
-        named = list(enumerate(labels))
-        axis.set_ticks(*zip(*named[:: -(-len(named) // _MOST_LABELS)], strict=True))
+    _draw_cells(axes, grid, score, norm)
+    sizes = {batch: str(item.standing.params.get("batch_size")) for (_, batch), item in grid.cells.items()}
+    _name_cells(axes.xaxis, [number(alpha, 2) for alpha in grid.alphas])
+    _name_cells(axes.yaxis, [sizes[batch] for batch in grid.batches])
     axes.set(xlabel="α, as a multiple of auto" if scaled else "α", ylabel="batch size", frame_on=False)
     axes.grid(False)
     bar = figure.colorbar(ScalarMappable(norm, _SHADES), cax=axes.inset_axes((1.025, 0, 0.02, 1)))
     bar.ax.spines[:].set_visible(False)
     ticks(bar.ax.yaxis, score.name, log_locator(*score.extent))
 
-    marks = {score.fate(entrant) for entrant in cells.values() if not roomy and not score(entrant)}
+    marked = {entrant.fate for entrant in grid.cells.values() if not grid.roomy and not score(entrant)}
     caption = [score.explanation, "Darker is better, and the best is outlined."]
-    caption += [f"{mark} marks “{fate}”." for fate, mark in _MARKS.items() if fate in marks]
-    caption += ["A cell with several settings shows its best."] if len(cells) < len(entrants) else []
+    caption += [f"{mark} marks “{fate}”." for fate, mark in _MARKS.items() if fate in marked]
+    caption += ["A cell with several settings shows its best."] if len(grid.cells) < len(entrants) else []
     return Plate("heat-map", f"α and batch size for {rule}", " ".join(caption), figure)
+
+
+def _grid(entrants: Sequence[Entrant], scaled: bool) -> _Grid:
+    cells: dict[tuple[float, int], Entrant] = {}
+    for entrant in entrants:
+        standing = entrant.standing
+        alpha = standing.params["alpha_scale"] if scaled else standing.alpha
+        cells.setdefault((alpha, standing.batch_size), entrant)
+    return _Grid(cells, sorted({alpha for alpha, _ in cells}), sorted({batch for _, batch in cells}))
+
+
+def _draw_cells(axes: Axes, grid: _Grid, score: Score, norm: LogNorm) -> None:
+    colors = np.ones((len(grid.batches), len(grid.alphas), 4))
+    write = partial(axes.text, ha="center", va="center")
+    for rank, ((alpha, batch), entrant) in enumerate(grid.cells.items()):
+        x, y = grid.alphas.index(alpha), grid.batches.index(batch)
+        if not (spread := score(entrant)):
+            colors[y, x] = to_rgba(FAINT)
+            text = fill(_reason(entrant), 8, break_long_words=False) if grid.roomy else _MARKS[entrant.fate]
+            write(x, y, text, color=MUTED, size=6.5)
+            continue
+        shade = float(norm(max(spread.median, score.floor)))
+        colors[y, x] = _SHADES(shade)
+        if grid.roomy:
+            write(x, y, number(spread.median, 2), color="white" if shade < 0.5 else INK, size=8)
+        if rank == 0:
+            axes.add_patch(Rectangle((x - 0.42, y - 0.38), 0.84, 0.76, fill=False, color="white", lw=1.2))
+    edges = (np.arange(len(values) + 1) - 0.5 for values in (grid.alphas, grid.batches))
+    axes.pcolormesh(*edges, colors, edgecolor="white", linewidth=1.5 if grid.roomy else 0.2, zorder=0)
+
+
+def _name_cells(axis: Axis, labels: list[str]) -> None:
+    step = math.ceil(len(labels) / _MOST_LABELS)
+    axis.set_ticks(range(0, len(labels), step), labels[::step])
 
 
 def _reason(entrant: Entrant) -> str:

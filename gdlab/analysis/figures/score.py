@@ -42,10 +42,6 @@ class Score:
             return "Medians over seeds, of the settings for which most seeds converged."
         return f"Too few settings converged to compare their epochs, so this is the median {self.name}."
 
-    @staticmethod
-    def fate(entrant: Entrant) -> str:
-        return entrant.standing.typical.outcome.replace("_", " ")
-
 
 def _spread(entrant: Entrant, measure: str) -> Spread | None:
     """None unless most seeds have the measure: a lucky one must not stand for its setting."""

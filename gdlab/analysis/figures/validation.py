@@ -1,5 +1,6 @@
 """The cost on held-out rows: over the epochs, and against the model's flexibility."""
 
+import math
 from collections.abc import Sequence
 from typing import cast
 
@@ -55,6 +56,6 @@ def _draw_models(axes: Axes, scored: Sequence[Entrant], swept: str, values: list
     if len(lines) > 1:
         axes.legend(loc="best")
     span(axes, "y", "final validation cost", [c for line in lines.values() for c in line.values()], log=True)
-    step = -(-len(values) // 6)
+    step = math.ceil(len(values) / 6)
     axes.set_xticks(range(0, len(values), step), [number(value, 2) for value in values[::step]])
     axes.set(xlabel=swept.removeprefix("dataset."), xlim=(-0.5, len(values) - 0.5))

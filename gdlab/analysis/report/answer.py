@@ -36,7 +36,7 @@ def certainty(board: Board) -> Finding:
     best, sentences = board.standings[0], []
     if board.winner and len(best.runs) > 1 and (spread := best.spread(board.by)):
         ends = _range(board, spread.low, spread.high)
-        sentences.append(f"{best.converged} of its {len(best.runs)} seeds converged, with {ends}.")
+        sentences.append(f"{best.converged} of its {len(best.runs)} seeds converged with {ends}.")
     elif board.winner and best.params.get("batch_size") == "full" and best.params.get("init") != "random":
         sentences.append("No seed affects this setting: it gives the same result every time.")
     if board.winner or board.tol == 0:  # Otherwise the notes only repeat a diagnosis.
@@ -49,9 +49,10 @@ def reasons(board: Board, entrants: Sequence[Entrant]) -> Finding:
     groups: dict[str, list[Entrant]] = {}
     for entrant, row in zip(entrants, leaderboard.table(board).rows, strict=True):
         if entrant.standing is not board.winner:
-            groups.setdefault(row[-1], []).append(entrant)
+            groups.setdefault(row[-1] or entrant.fate, []).append(entrant)
     items = [
-        _shortfall(reason, group) if reason else _behind(board, group) for reason, group in groups.items()
+        _behind(board, group) if reason == "converged" else _shortfall(reason, group)
+        for reason, group in groups.items()
     ]
     return Finding("Why the others lost" if board.winner else "What held them back", items)
 
@@ -71,7 +72,7 @@ def _behind(board: Board, group: Sequence[Entrant]) -> tuple[str, str]:
     winning, *medians = (spread.median for standing in standings if (spread := standing.spread(board.by)))
     reason = "slower" if board.by == "epochs" else "worse on held-out rows"
     opening = f"{counted(len(group), 'setting')}: {reason}{' or tied' if winning in medians else ''}."
-    return opening, f"Converged, with {_range(board, min(medians), max(medians))}."
+    return opening, f"Converged with {_range(board, min(medians), max(medians))}."
 
 
 def _range(board: Board, low: float, high: float) -> str:

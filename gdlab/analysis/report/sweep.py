@@ -1,5 +1,6 @@
 """The page for an experiment: a section for each of its boards."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -68,7 +69,7 @@ def _plates(board: Board, entrants: Sequence[Entrant], evidence: Evidence) -> li
         return rebuilt.limit if rebuilt else None
 
     featured, grey = ([item for item in entrants if item.featured is wanted] for wanted in (True, False))
-    drawn = featured + grey[:: -(-len(grey) // MOST_GREY_CURVES) or 1]
+    drawn = featured + grey[:: math.ceil(len(grey) / MOST_GREY_CURVES) or 1]
     trajectories = list(filter(None, map(evidence.trajectory, drawn)))
     gap = gap_plate(trajectories, board.tol) if trajectories else None
     validation = validation_plate(entrants, trajectories)
