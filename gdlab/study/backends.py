@@ -1,105 +1,130 @@
-"""Where joblib sends the work: this process, local workers, or a Dask cluster."""
+"""Where joblib sends the work: what any pool of workers does, and the pool on this machine."""
 
+import multiprocessing.resource_tracker
 import os
-from collections.abc import Iterator, Sequence
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from pickle import PicklingError
+from typing import Any, Protocol
 
-from joblib import Parallel, cpu_count, parallel_config
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky.backend import resource_tracker
 
-from gdlab.config.harness import Parallelism
-from gdlab.config.problems import Site
-from gdlab.errors import GdlabError, InputError
-from gdlab.study.worker import Slice, follow_parent
+from gdlab.core.examples import Examples
+from gdlab.errors import GdlabError
+from gdlab.study.worker import Order, Slice, follow_parent, work
+
+Slices = Generator[Slice, None, None]
 
 _SHARED_CELLS = 2**17
 """Rows beyond this many numbers reach local workers as one shared file."""
-_CONNECT_SECONDS = 8
+_JANITOR = """
+import os, sys, tempfile
+with tempfile.TemporaryDirectory(prefix="gdlab-rows-") as folder:
+    os.write(1, os.fsencode(folder) + b"\\n")
+    sys.stdin.read()
+"""
 
 
 class WorkerDied(Exception):
-    pass
+    """The orders that have not come back never will. The message is the cause, if one is known."""
+
+
+class Pool(Protocol):
+    def count_workers(self) -> int: ...
+
+    def share(self, examples: Examples) -> None:
+        """Get ready for orders on these rows."""
+
+    def run(self, orders: Iterator[Order], /) -> Slices:
+        """Carry out the orders, taking each only when a worker will soon be free."""
 
 
 class Local:
     """Worker processes on this machine, started when first used."""
 
     def __init__(self, n_jobs: int, resources: ExitStack) -> None:
-        self.workers: int = cpu_count() if n_jobs == -1 else n_jobs
+        self._workers: int = cpu_count() if n_jobs == -1 else n_jobs
         self._resources = resources
-        self._scratch = ""
-        self._files = 0
 
-    def share(self, sites: Sequence[Site]) -> None:
-        self._scratch = self._scratch or self._resources.enter_context(
-            TemporaryDirectory(prefix="gdlab-rows-")
-        )
-        for site in sites:
-            if site.examples and site.examples.count * site.examples.width > _SHARED_CELLS:
-                self._files += 1
-                site.examples.move_to_disk(Path(self._scratch, f"{self._files}.npy"))
+    def count_workers(self) -> int:
+        return self._workers
 
-    def run(self, calls: Iterator[Any]) -> Iterator[Slice]:
-        with parallel_config("loky", initializer=follow_parent, initargs=(os.getpid(), self._scratch)):
-            parallel = _parallel(self.workers, max_nbytes=None)
+    def share(self, examples: Examples) -> None:
+        if examples.count * examples.width > _SHARED_CELLS:
+            try:
+                examples.move_to_disk(self._scratch / f"{os.urandom(8).hex()}.npy")
+            except OSError as error:
+                raise GdlabError(
+                    f"The workers' copy of the data cannot be written to {self._scratch.parent}: is that "
+                    "disk full? Point TMPDIR at a folder with more room, or set parallel.n_jobs=1."
+                ) from error
+
+    def run(self, orders: Iterator[Order]) -> Slices:
+        workers = max(2, self._workers)  # Given one, joblib would work in this process.
         try:
-            yield from parallel(calls)
+            with parallel_config("loky", initializer=follow_parent, initargs=(os.getpid(),)), _undisturbed():
+                slices = stream(work, orders, workers, max_nbytes=None)
+            yield from slices
         except BrokenExecutor as error:
-            codes = str(error).partition("exit codes of the workers are ")[2].split("\n")[0].strip("{}")
-            raise WorkerDied(codes) from error
+            codes = re.search(r"exit codes of the workers are \{(.*)\}", str(error))
+            raise WorkerDied(codes[1] if codes else "") from error
+        except PicklingError as error:
+            raise unsendable(str(error.__cause__ or error).strip('"\n').splitlines()[-1]) from error
 
-
-class Cluster:
-    def __init__(self, address: str, resources: ExitStack) -> None:
-        try:
-            from distributed import Client
-        except ImportError as error:
-            raise InputError(
-                "parallel.backend=dask needs gdlab's extra: pip install '.[cluster]'."
-            ) from error
-        try:
-            self._client = resources.enter_context(Client(address, timeout=_CONNECT_SECONDS))  # type: ignore[no-untyped-call]
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {address}. Check parallel.address.") from error
-        self.workers: int = max(2, sum(self._client.nthreads().values()))
-        self._sent: dict[int, Any] = {}
-
-    def share(self, sites: Sequence[Site]) -> None:
-        """Each worker gets each dataset once; calls then refer to it."""
-        for item in (item for site in sites for item in (site.problem, site.examples) if item is not None):
-            if id(item) not in self._sent:
-                self._sent[id(item)] = self._client.submit(_same, item, pure=False)
-
-    def run(self, calls: Iterator[Any]) -> Iterator[Slice]:
-        from distributed import KilledWorker
-
-        referring: Iterator[Any] = (
-            (function, [self._sent.get(id(item), item) for item in items], {}) for function, items, _ in calls
+    @cached_property
+    def _scratch(self) -> Path:
+        """A process of its own removes the folder once this one lets go, also by being killed."""
+        janitor = self._resources.enter_context(
+            subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _JANITOR],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
         )
-        try:
-            with parallel_config("dask", client=self._client, wait_for_workers_timeout=600):
-                yield from _parallel(self.workers)(referring)
-        except KilledWorker as error:
-            raise WorkerDied("") from error
-        except (OSError, RuntimeError) as error:
-            raise GdlabError(f"The Dask cluster was lost ({error}). Finished runs are kept.") from error
+        if not (name := janitor.stdout and janitor.stdout.readline().rstrip()):
+            raise GdlabError("No temporary folder can be made. Set TMPDIR to one, or parallel.n_jobs=1.")
+        return Path(os.fsdecode(name))
 
 
-def _same(item: Any) -> Any:
-    """Data made by a task can be made again after a worker dies, unlike scattered data."""
-    return item
+def stream(function: Callable[[Order], Any], orders: Iterator[Order], workers: int, **options: Any) -> Any:
+    """The function's result for each order, as soon as it is there."""
+    parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, **options)
+    return parallel(delayed(function)(order) for order in orders)
 
 
-def run_here(calls: Iterator[Any]) -> Iterator[Slice]:
-    yield from _parallel(1, backend="loky")(calls)
+def unsendable(cause: object) -> GdlabError:
+    return GdlabError(
+        f"Your code cannot be sent to a worker ({cause}). Keep open files, locks and the like out of"
+        " the globals that it uses, or work in one process with parallel.n_jobs=1."
+    )
 
 
-def connect(parallel: Parallelism, resources: ExitStack) -> Local | Cluster:
-    return Cluster(parallel.address, resources) if parallel.address else Local(parallel.n_jobs, resources)
-
-
-def _parallel(n_jobs: int, **options: Any) -> Any:
-    return Parallel(n_jobs, return_as="generator_unordered", batch_size=1, **options)
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM while workers are launched; the workers are born deaf to Ctrl-C."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    with ExitStack() as restore:
+        restore.callback(lambda: signal.raise_signal(caught[0]) if caught else None)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            handler = signal.signal(number, lambda number, _: caught.append(number))
+            restore.callback(signal.signal, number, handler)
+        # Launching these would lift the block.
+        multiprocessing.resource_tracker.ensure_running()
+        resource_tracker.ensure_running()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield

@@ -46,7 +46,6 @@ class Ledger:
     def flush(self) -> None:
         if entries := self._waiting:
             ids = self._store.write(self._experiment, entries, once=self._reuse)
-            self._waiting = []
             for run_id, entry in zip(ids, entries, strict=True):
                 stored = StoredRun(
                     run_id,
@@ -58,6 +57,7 @@ class Ledger:
                     entry.metrics,
                 )
                 self.runs[entry.tags[KEY_TAG]] = Run.read(stored)
+            self._waiting = []
             self._supersede(
                 [(entry.tags[POINT_TAG], run_id) for run_id, entry in zip(ids, entries, strict=True)]
             )
@@ -67,7 +67,7 @@ class Ledger:
         """Save what is waiting, in a hurry; return how many runs are safe."""
         if self._waiting:
             self._store.keep(self._experiment, self._waiting)
-        return len(self.runs) + len(self._waiting)
+        return len(self.runs.keys() | {entry.tags[KEY_TAG] for entry in self._waiting})
 
     def _supersede(self, replacements: Sequence[tuple[str, str]]) -> None:
         """Mark the runs that stood for these points before."""

@@ -1,7 +1,7 @@
 """Carry out jobs: reuse what the experiment holds, compute the rest, and store each run as it ends."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from gdlab.config.harness import Harness
@@ -10,7 +10,7 @@ from gdlab.config.request import Request
 from gdlab.core import theory
 from gdlab.core.least_squares import LeastSquares
 from gdlab.core.result import Result
-from gdlab.errors import Interrupted
+from gdlab.errors import GdlabError, Interrupted, StoreError
 from gdlab.study.execution import Executor
 from gdlab.study.jobs import Job, distinct, make_jobs
 from gdlab.study.ledger import Ledger
@@ -61,7 +61,7 @@ class Study:
         self._reused |= self.ledger.reuse(new)
         missing = [job for job in new if job.key not in self._reused]
         self._watcher.expect(len(missing))
-        with closing(self._executor.compute(missing)) as stream:  # type: ignore[type-var]
+        with closing(self._executor.compute(missing)) as stream:
             for endings in stream:
                 self.ledger.add([self._entry(job, result) for job, result in endings])
                 self._watcher.ended(len(endings))
@@ -81,7 +81,11 @@ class Study:
         return Findings(self._experiment, self._store.location, runs, len(self._reused), records)
 
     def _entry(self, job: Job, result: Result | Failure) -> Entry:
-        record = make_record(job, result)
+        try:
+            record = make_record(job, result)
+        except GdlabError as error:  # Describing a run calls the user's code too.
+            result = Failure.of(error)
+            record = make_record(job, result)
         entry = make_entry(job, result, record)
         if self._wants_records:
             self._records[job.key] = record
@@ -108,7 +112,8 @@ def open_study(request: Request, watcher: Watcher, *, records: bool, plots: bool
         except KeyboardInterrupt:
             raise Interrupted(study.ledger.keep()) from None
         except Exception:
-            study.ledger.keep()
+            with suppress(StoreError):  # The error under way came first.
+                study.ledger.keep()
             raise
 
 
