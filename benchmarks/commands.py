@@ -59,13 +59,9 @@ def main():
         for line in ("compare", "compare --tol 1e-2", "report", "reproduce diabetes"):
             timed(f"`{line.removesuffix(' diabetes')}` on them", line, folder)
         row("`tune`, 100 trials", f"{fresh_seconds('tune dataset=diabetes optimizer=adam'):.2f} s")
-    with scratch() as folder:
-        server = MlflowServer(folder)
-        try:
-            line = f"sweep dataset=diabetes batch_size=32 epochs=200 tol=0 'seed=range(100)' tracking.uri={server.uri}"
-            timed("`sweep` of 100 runs to an MLflow server on this machine", line, folder, repeats=1)
-        finally:
-            server.kill()
+    with scratch() as folder, MlflowServer(folder) as server:
+        line = SWEEP.replace("0.094,50", "0.094,5") + f" tracking.uri={server.uri}"
+        timed("`sweep` of 100 runs to an MLflow server on this machine", line, folder, repeats=1)
     with scratch() as folder:
         for name in write_tables(folder, 1_000_000):
             size = "50,000" if name.endswith("xlsx") else "1,000,000"

@@ -245,12 +245,12 @@ def report(
             written = write_report(
                 store, record.find_either(store, target), output, figures, data=data, trust=trust
             )
-    for note in written.notes:
-        notice(note)
-    if json:
-        say_json({"report": str(written.page), "figures": [str(path) for path in written.figures]})
-    else:
-        say(str(written.page))
+            for note in written.notes:
+                notice(note)
+            if json:
+                say_json({"report": str(written.page), "figures": [str(path) for path in written.figures]})
+            else:
+                say(str(written.page))
 
 
 @app.command()

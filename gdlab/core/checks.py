@@ -10,7 +10,8 @@ from gdlab.errors import InputError, unknown
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, float | int | Real) and not isinstance(value, bool)
+    kind = type(value)
+    return kind is float or kind is int or (kind is not bool and isinstance(value, Real))
 
 
 def number(

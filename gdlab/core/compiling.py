@@ -44,10 +44,18 @@ def rebound(function: Function, names: dict[str, Any]) -> Function:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """BLAS rounds differently with each number of threads."""
-    with _thread_pools().limit(limits=1):
+    threaded = [
+        (library, count) for library in _blas_libraries() if (count := library.get_num_threads()) != 1
+    ]
+    try:
+        for library, _ in threaded:
+            library.set_num_threads(1)
         yield
+    finally:
+        for library, count in threaded:
+            library.set_num_threads(count)
 
 
 @cache
-def _thread_pools() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas").lib_controllers

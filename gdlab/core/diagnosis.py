@@ -143,7 +143,9 @@ def _short_of_optimum(result: Result, problem: LeastSquares, tol: float) -> tupl
         return "out_of_epochs", _unfinished(result, tol)
     count = f"{epochs:,}" if exact and epochs < 1e9 else f"about {theory.rounded_up(epochs):,.10g}"
     wanted = f"a gap of {tol:g} would take {count} epochs, and after {plan.epochs:,} it is {gap:.2g}."
-    if plan.alpha < _auto(result) / 2:
+    if remedies.too_noisy(problem, plan, gain * plan.alpha, tol):
+        return "out_of_epochs", f"Even without noise, which calls for a smaller α, {wanted}"
+    if plan.alpha < _auto(result) / 2 and not remedies.too_noisy(problem, plan, 1.5 * gain * plan.alpha, tol):
         return "alpha_too_small", f"α = {plan.alpha:.4g} is too small: {wanted}"
     if (
         exact
@@ -195,7 +197,7 @@ def _hovering(result: Result, tol: float) -> tuple[str, str]:
     opening = "Stuck at the noise floor" if noisy else "The steps keep overshooting"
     return "noise_floor" if noisy else "overshooting", (
         f"{opening}: with α = {result.history.alpha[-2:][0]:.3g} the {_distance_name(result)} hovers"
-        f" around {np.median(_late(result)):.2g} and does not stay below {tol:g}."
+        f" between {_late(result).min():.2g} and {_late(result).max():.2g}, where tol is {tol:g}."
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gdlab.core import monitor
-from gdlab.core.engines import Engine, initial_memory, make_engine
+from gdlab.core.engines import GROUP_SIZE, Engine, initial_memory, make_engine
 from gdlab.core.examples import Examples
 from gdlab.core.lanes import aligned_zeros
 from gdlab.core.plan import Pace, Plan, Problem
@@ -15,8 +15,6 @@ from gdlab.core.result import Convergence, Outcome, Result, Trace
 from gdlab.core.timing import seconds_per_update
 from gdlab.core.types import Floats
 
-GROUP_SIZE = 32
-"""Beyond this many runs, sharing rows gains little and their θs crowd the cache."""
 HISTORY_CELLS = 2**20
 """A history keeps every check until it holds about this many numbers."""
 

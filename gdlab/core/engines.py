@@ -8,13 +8,16 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from gdlab.core.function import PlainFunction
-from gdlab.core.kernel import LOOK_AHEAD, NEW_SUM, OLD_SUM, THETA, TILE, kernel_for
-from gdlab.core.lanes import aligned_zeros
+from gdlab.core.kernel import LOOK_AHEAD, NEW_SUM, OLD_SUM, THETA, kernel_for
+from gdlab.core.lanes import LANES, aligned_zeros
 from gdlab.core.least_squares import LeastSquares
 from gdlab.core.optimizer import Rule
 from gdlab.core.plan import Pace, Plan, Problem
 from gdlab.core.types import Floats, Integers
 from gdlab.errors import InputError
+
+GROUP_SIZE = 32
+"""The most runs that advance together. Beyond it, sharing rows gains little and their θs crowd the cache."""
 
 _needs_whole_vectors: set[Rule] = set()
 
@@ -37,10 +40,8 @@ class CompiledEngine:
         self._order = np.arange(len(rows) + LOOK_AHEAD, dtype=np.uint32)
         self._order[len(rows) :] = 0
         self._shuffled_epoch = np.array([-1])
-        self._errors = np.empty(
-            problem.size * (1 + len(pace.rule.memory))
-            + (TILE if pace.rule.steps.simultaneous else batch_size)
-        )
+        errors = LANES * GROUP_SIZE if pace.rule.steps.simultaneous else batch_size
+        self._scratch = aligned_zeros((LANES + 1 + len(pace.rule.memory)) * problem.width + errors)
         self.nanoseconds_per_update = 5 + batch_size * problem.width / 4
         """Roughly, for one run: enough to size a chunk of work."""
 
@@ -53,24 +54,26 @@ class CompiledEngine:
 
         def call(kernel: Callable[..., None]) -> None:
             kernel(
-                self._rows, self._order, self._shuffled_epoch, self._errors, memory, parameters,
+                self._rows, self._order, self._shuffled_epoch, self._scratch, memory, parameters,
                 problem.free, problem.penalty, alphas, checks, snapshots,
                 problem.size, self._batch_size, self._row_weight, pace.order_seed, pace.average, first, last,
             )  # fmt: skip
 
-        _run_kernel(pace.rule, self._batch_size == 1 and self._row_weight == 1, call)
+        _run_kernel(pace.rule, self._batch_size == 1 and self._row_weight == 1, len(plans) == 1, call)
         return snapshots
 
 
-def _run_kernel(rule: Rule, single_row: bool, call: Callable[[Callable[..., None]], None]) -> None:
+def _run_kernel(
+    rule: Rule, single_row: bool, alone: bool, call: Callable[[Callable[..., None]], None]
+) -> None:
     """A rule that treats each θⱼ alike runs in registers; any other gets arrays."""
     if rule not in _needs_whole_vectors:
         try:
-            return call(kernel_for(rule, single_row, elementwise=True))
+            return call(kernel_for(rule, single_row, alone, elementwise=True))
         except NumbaError:
             _needs_whole_vectors.add(rule)
     try:
-        return call(kernel_for(rule, single_row, elementwise=False))
+        return call(kernel_for(rule, single_row, alone, elementwise=False))
     except NumbaError as error:
         raise InputError(_compile_failure(rule, str(error))) from error
 

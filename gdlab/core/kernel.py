@@ -15,6 +15,7 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import overload
 
 from gdlab.core.compiling import compiled, inlined, rebound
+from gdlab.core.dots import column, dot, dots, eight_dots
 from gdlab.core.lanes import (
     LANES,
     address,
@@ -24,7 +25,6 @@ from gdlab.core.lanes import (
     prefetch,
     repeated,
     store,
-    total,
     where,
     zeros,
 )
@@ -32,15 +32,13 @@ from gdlab.core.optimizer import Rule
 
 GRADIENT, OLD_SUM, NEW_SUM, THETA = range(4)
 """The planes of `memory`, each with a row per run. The rule's own memory follows θ."""
-TILE = 32
-"""Rows that every run works through while they are in the cache."""
-LOOK_AHEAD = 16
+LOOK_AHEAD = 32
 """How many rows early a shuffled row is asked for. `order` has that many spare entries."""
 
 # Constants of each compiled copy, set by `kernel_for`.
 rule: Any = None
-VALUES, PARAMETERS = 1, 0
-SINGLE_ROW = ELEMENTWISE = SIMULTANEOUS = True
+VALUES, PARAMETERS, ROWS = 1, 0, 1
+ALONE = ELEMENTWISE = SIMULTANEOUS = True
 
 
 class Workspace(NamedTuple):
@@ -48,6 +46,7 @@ class Workspace(NamedTuple):
 
     rows: Any
     order: Any
+    tile: Any
     errors: Any
     memory: Any
     parameters: Any
@@ -61,14 +60,15 @@ class Workspace(NamedTuple):
 
 
 def descend(
-    rows, order, shuffled_epoch, errors, memory, parameters, free, penalty, alphas, checks, snapshots,
+    rows, order, shuffled_epoch, scratch, memory, parameters, free, penalty, alphas, checks, snapshots,
     size, batch_size, row_weight, seed, average, first, last,
 ):  # fmt: skip
     """Make updates `first` to `last`, copying θ to `snapshots` whenever the count reaches one of `checks`."""
     m, width = rows.shape
     space = Workspace(
-        address(rows), address(order), address(errors), address(memory), address(parameters),
-        address(free), address(penalty), len(alphas), size, width, batch_size, row_weight,
+        address(rows), address(order), address(scratch), ahead(address(scratch), LANES * width),
+        address(memory), address(parameters), address(free), address(penalty),
+        1 if ALONE else len(alphas), size, width, batch_size, row_weight,
     )  # fmt: skip
     epoch, batch = divmod(first, -(-m // batch_size))
     begin, update, taken, alpha_stride = batch * batch_size, first, 0, alphas.shape[1]
@@ -84,7 +84,7 @@ def descend(
         stop = checks[taken] if taken < len(checks) else last
         while update < stop and begin < m:
             alpha = ahead(address(alphas), update - first if alpha_stride > 1 else 0)
-            count = 1 if SINGLE_ROW else min(batch_size, m - begin)
+            count = 1 if ROWS == 1 else min(batch_size, m - begin)
             if SIMULTANEOUS:
                 _update_together(space, begin, count, alpha, alpha_stride)
             else:
@@ -97,32 +97,49 @@ def descend(
 
 
 def _update_together(space, begin, count, alpha, alpha_stride):
-    """θ ← rule(θ, (1/batch_size) Σ (hθ(x) − y) x + ridge, α) for each run."""
-    width, ridge_share = space.width, 1.0 if SINGLE_ROW else count / space.batch_size
-    for done in range(0, count, TILE):
-        tile, rows = begin + done, min(TILE, count - done)
-        for i in range(rows):
-            for j in range(0, width, LANES):
-                prefetch(_row(space, tile + i + LOOK_AHEAD), j)
-        for run in range(space.runs):
-            theta, gradient = _plane(space, THETA, run), _plane(space, GRADIENT, run)
-            settings, run_alpha = _settings(space, run), alpha[run * alpha_stride]
-            error = 0.0
-            for i in range(rows):
-                error = _error(theta, _row(space, tile + i), width)
-                if not SINGLE_ROW:
-                    space.errors[i] = error * space.row_weight
-            for j in range(0, width, LANES):
-                slope = load(gradient, j) if done else ridge_share * load(space.penalty, j) * load(theta, j)
-                for i in range(rows):
-                    weight = error if SINGLE_ROW else space.errors[i]
-                    slope = multiply_add(weight, load(_row(space, tile + i), j), slope)
-                if ELEMENTWISE and done + rows == count:
-                    _step_lanes(space, theta, j, slope, run_alpha, settings)
+    """θ ← rule(θ, (1/batch_size) Σ (hθ(x) − y) x + ridge, α) for each run, taking ROWS rows at a time."""
+    width, ridge_share = space.width, count / space.batch_size if ROWS > 1 else 1.0
+    for done in range(0, count, ROWS):
+        rows = _next_rows(space, begin + done, count - done)
+        _find_errors(space, rows)
+        for j in range(0, width, LANES):
+            x = column(rows, j, width, repeated(zeros(), ROWS))
+            ridge, free = ridge_share * load(space.penalty, j), load(space.free, j)
+            for run in range(space.runs):
+                theta, gradient = _plane(space, THETA, run), _plane(space, GRADIENT, run)
+                slope = load(gradient, j) if done else ridge * load(theta, j)
+                for i in range(ROWS):
+                    slope = multiply_add(space.errors[run * ROWS + i], x[i], slope)
+                if ELEMENTWISE and done + ROWS >= count:
+                    _step_lanes(space, ahead(theta, j), free, slope, alpha[run * alpha_stride], run)
                 else:
                     store(gradient, j, slope)
-            if not ELEMENTWISE and done + rows == count:
-                _step_arrays(space, theta, gradient, run_alpha, settings)
+    if not ELEMENTWISE:
+        for run in range(space.runs):
+            _step_arrays(space, alpha[run * alpha_stride], run)
+
+
+def _next_rows(space, position, available):
+    """ROWS rows side by side, with zeros after the batch's end."""
+    for i in range(min(ROWS, available)):
+        upcoming = _row(space, position + i + LOOK_AHEAD)
+        for j in range(0, space.width, LANES):
+            prefetch(upcoming, j)
+            if ROWS > 1:
+                store(space.tile, i * space.width + j, load(_row(space, position + i), j))
+    for j in range(available * space.width, ROWS * space.width, LANES):
+        store(space.tile, j, zeros())
+    return space.tile if ROWS > 1 else _row(space, position)
+
+
+def _find_errors(space, rows):
+    """hθ(x) − y, eight at once where possible: for eight rows, or else for eight runs."""
+    if ROWS > 1:
+        for run in range(space.runs):
+            errors = eight_dots(_plane(space, THETA, run), rows, space.width)
+            store(space.errors, run * ROWS, errors * space.row_weight)
+    else:
+        dots(rows, _plane(space, THETA, 0), space.runs, space.width, space.errors)
 
 
 def _update_in_turn(space, begin, count, alpha, alpha_stride):
@@ -130,7 +147,7 @@ def _update_in_turn(space, begin, count, alpha, alpha_stride):
     for run in range(space.runs):
         theta = _plane(space, THETA, run)
         for i in range(count):
-            space.errors[i] = _error(theta, _row(space, begin + i), space.width)
+            space.errors[i] = dot(theta, _row(space, begin + i), space.width)
         for j in range(space.size):
             slope = count / space.batch_size * space.penalty[j] * theta[j]
             for i in range(count):
@@ -141,27 +158,26 @@ def _update_in_turn(space, begin, count, alpha, alpha_stride):
             theta[j] = moved
 
 
-def _step_lanes(space, theta, j, slope, alpha, settings):
+def _step_lanes(space, theta, free, slope, alpha, run):
     plane = space.runs * space.width
-    values = repeated(slope, VALUES)
-    for k in range(VALUES):
-        values = tuple_setitem(values, k, load(theta, k * plane + j))
-    moved = _as_tuple(rule(*((values[0], slope, alpha) + values[1:] + settings)))  # noqa: RUF005
-    store(theta, j, where(load(space.free, j), moved[0], values[0]))
+    values = column(theta, 0, plane, repeated(slope, VALUES))
+    moved = _as_tuple(rule(*((values[0], slope, alpha) + values[1:] + _settings(space, run))))  # noqa: RUF005
+    store(theta, 0, where(free, moved[0], values[0]))
     for k in range(1, VALUES):
-        store(theta, k * plane + j, moved[k])
+        store(theta, k * plane, moved[k])
 
 
-def _step_arrays(space, theta, gradient, alpha, settings):
+def _step_arrays(space, alpha, run):
     """For a rule that needs the whole vector, such as its norm."""
-    plane, slope = space.runs * space.width, carray(gradient, space.size)
+    theta, slope = _plane(space, THETA, run), carray(_plane(space, GRADIENT, run), space.size)
+    plane = space.runs * space.width
     values = repeated(slope, VALUES)
     for k in range(VALUES):
         # Copies, since the rule may hand one back in another's place. The errors have served.
         values = tuple_setitem(values, k, carray(ahead(space.errors, k * space.size), space.size))
         for j in range(space.size):
             values[k][j] = theta[k * plane + j]
-    moved = _as_tuple(rule(*((values[0], slope, alpha) + values[1:] + settings)))  # noqa: RUF005
+    moved = _as_tuple(rule(*((values[0], slope, alpha) + values[1:] + _settings(space, run))))  # noqa: RUF005
     for k in range(VALUES):
         for j in range(space.size):
             if space.free[j]:
@@ -183,15 +199,6 @@ def _settings(space, run):
         for k in range(PARAMETERS):
             settings = tuple_setitem(settings, k, space.parameters[run * PARAMETERS + k])
     return settings
-
-
-@inlined
-def _error(theta, row, width):
-    """hθ(x) − y"""
-    partial = load(theta, 0) * load(row, 0)
-    for j in range(LANES, width, LANES):
-        partial = multiply_add(load(theta, j), load(row, j), partial)
-    return total(partial)
 
 
 @inlined
@@ -249,15 +256,24 @@ def shuffle(order, m, seed, epoch):
 
 
 @cache
-def kernel_for(of: Rule, single_row: bool, elementwise: bool) -> Callable[..., None]:
+def kernel_for(of: Rule, single_row: bool, alone: bool, elementwise: bool) -> Callable[..., None]:
     names = globals() | {
         "rule": inlined(of.code.function),
         "VALUES": 1 + len(of.memory),
         "PARAMETERS": len(of.defaults),
-        "SINGLE_ROW": single_row,
+        "ROWS": 1 if single_row else LANES,
+        "ALONE": alone,
         "ELEMENTWISE": elementwise,
         "SIMULTANEOUS": of.steps.simultaneous,
     }
-    for part in (_update_together, _update_in_turn, _step_lanes, _step_arrays, _settings):
+    for part in (
+        _update_together,
+        _next_rows,
+        _find_errors,
+        _update_in_turn,
+        _step_lanes,
+        _step_arrays,
+        _settings,
+    ):
         names[part.__name__] = inlined(rebound(part, names))
-    return compiled(rebound(descend, names), f"_{of.code.digest[:16]}_{single_row:d}{elementwise:d}")
+    return compiled(rebound(descend, names), f"_{of.code.digest[:16]}_{single_row:d}{alone:d}{elementwise:d}")

@@ -29,7 +29,7 @@ def aligned_zeros(*shape: int) -> Floats:
     """An array that starts on a cache line."""
     size = math.prod(shape)
     memory = np.zeros(size + LANES)
-    start = -memory.ctypes.data // 8 % LANES
+    start = -memory.__array_interface__["data"][0] // 8 % LANES
     return memory[start : start + size].reshape(shape)
 
 
@@ -193,6 +193,27 @@ def total(_, value):
         return builder.extract_element(vector, _INDEX(0))
 
     return types.float64(_lanes), lower
+
+
+@intrinsic
+def totals(_, values):
+    """The `total` of each of eight, to the same bits, with a third of the instructions."""
+
+    def lower(context, builder, signature, arguments):
+        vectors = cgutils.unpack_tuple(builder, arguments[0])
+        for distance in (4, 2, 1):
+            # Two vectors, each half summed, share one: the second takes the lanes with this bit set.
+            own = [i + LANES * bool(i & distance) for i in range(LANES)]
+            orders = [
+                ir.Constant(ir.VectorType(_INDEX, LANES), [i ^ flip for i in own]) for flip in (0, distance)
+            ]
+            vectors = [
+                builder.fadd(*(builder.shuffle_vector(a, b, order) for order in orders))
+                for a, b in zip(vectors[:distance], vectors[distance:], strict=True)
+            ]
+        return vectors[0]
+
+    return _lanes(values), lower
 
 
 @intrinsic(prefer_literal=True)

@@ -1,4 +1,5 @@
 """One least-squares problem: its optimum θ*, J*, its curvature, and how far a θ is from the optimum."""
+# mypy: allow-untyped-calls
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,9 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from gdlab.core.compiling import compiled, one_blas_thread
+from gdlab.core.dots import dot, dots
 from gdlab.core.factor import Factor
-from gdlab.core.lanes import LANES, address, aligned_zeros, load, multiply_add, total, zeros
+from gdlab.core.lanes import LANES, address, ahead, aligned_zeros, load, store
 from gdlab.core.types import Floats
+
+_BLOCK = 2 * LANES
+"""How many θs are measured in one pass over the rows."""
 
 
 @dataclass(frozen=True)
@@ -149,25 +154,28 @@ class LeastSquares:
 
 def _half_squares(rows: Floats, penalty: Floats, origin: Floats, thetas: Floats) -> Floats:
     """(‖rows · d‖² + Σ penalty · d²)/2 for each d = θ − origin."""
-    result = np.empty(thetas.shape[:-1])
-    _fill_half_squares(rows, penalty, origin, thetas.reshape(-1, len(origin)), result.reshape(-1))
+    result, scratch = np.empty(thetas.shape[:-1]), aligned_zeros(_BLOCK + 3, len(origin))
+    _fill_half_squares(rows, penalty, origin, thetas.reshape(-1, len(origin)), scratch, result.reshape(-1))
     return result
 
 
 @compiled
-def _fill_half_squares(rows: Floats, penalty: Floats, origin: Floats, thetas: Floats, result: Floats) -> None:
+def _fill_half_squares(
+    rows: Floats, penalty: Floats, origin: Floats, thetas: Floats, scratch: Floats, result: Floats
+) -> None:
     count, width = rows.shape
-    difference = np.empty(width)
-    for index in range(len(thetas)):
-        squares = 0.0
-        for j in range(width):
-            difference[j] = thetas[index, j] - origin[j]
-            squares += penalty[j] * difference[j] * difference[j]
-        for i in range(count):
-            partial = zeros()
+    differences = address(scratch)
+    weighted, errors = ahead(differences, _BLOCK * width), ahead(differences, (_BLOCK + 1) * width)
+    for first in range(0, len(thetas), _BLOCK):
+        sums = result[first : first + _BLOCK]
+        for k in range(len(sums)):
+            own = ahead(differences, k * width)
             for j in range(0, width, LANES):
-                partial = multiply_add(
-                    load(address(rows), i * width + j), load(address(difference), j), partial
-                )
-            squares += total(partial) ** 2
-        result[index] = squares / 2
+                difference = load(address(thetas), (first + k) * width + j) - load(address(origin), j)
+                store(own, j, difference)
+                store(weighted, j, difference * load(address(penalty), j))
+            sums[k] = dot(own, weighted, width) / 2
+        for i in range(count):
+            dots(ahead(address(rows), i * width), differences, len(sums), width, errors)
+            for k in range(len(sums)):
+                sums[k] += errors[k] * errors[k] / 2

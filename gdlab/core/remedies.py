@@ -18,7 +18,7 @@ PRACTICAL_WORK = 1e10
 """The most numbers that a suggested run may read: some seconds' worth."""
 _TRIAL_WORK = 3e8
 _SCALES = (1, 3, 10, 30, 100, 1.9, 0.3, 0.1, 0.03, 0.01)
-_FLOOR_MARGIN = 30
+_FLOOR_MARGIN = 10
 """How far below `tol` to put a noise floor, since the gap scatters widely around it."""
 
 
@@ -34,6 +34,12 @@ def epochs_with_margin(plan: Plan, needed: float) -> int:
     """Enough epochs to arrive and to stay."""
     wanted = needed + plan.settings.patience
     return plan.epochs if wanted <= plan.epochs else int(theory.rounded_up(1.05 * wanted + 1))
+
+
+def too_noisy(problem: LeastSquares, plan: Plan, step: float, tol: float) -> bool:
+    """Whether plain steps of this size cannot be relied on to stay within `tol`."""
+    floor = theory.noise_floor(problem, step, plan.pace.batch_size, plan.pace.checks_per_epoch == 1)
+    return plan.pace.noisy and floor > tol / _FLOOR_MARGIN
 
 
 def _plain_batch(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
@@ -55,10 +61,7 @@ def _noisy(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
     if gain is None:
         return None
     alpha = pace.rule.steps.auto(plan.landscape(problem), parameters) / (2 if gain == 1 else gain)
-    while (
-        theory.noise_floor(problem, alpha * gain, pace.batch_size, pace.checks_per_epoch == 1)
-        > tol / _FLOOR_MARGIN
-    ):
+    while too_noisy(problem, plan, alpha * gain, tol):
         alpha /= 1.25
     alpha = theory.rounded_down(alpha)
     updates = theory.modes(problem, plan.start).updates_needed(alpha * gain, tol / 4)
