@@ -1,0 +1,67 @@
+"""Each packaged experiment answers its question."""
+
+import numpy as np
+import pytest
+
+from tests.command import answer
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def ranking(name):
+    return answer(f"sweep experiment={name}")["ranking"]
+
+
+def test_batch_vs_sgd_has_all_three_converge():
+    sizes = {
+        entry["config"]["batch_size"]
+        for entry in ranking("batch_vs_sgd")
+        if entry["converged"] == len(entry["run_ids"])
+    }
+    assert sizes == {1, 32, "full"}
+
+
+def test_alpha_runs_from_a_crawl_to_divergence():
+    assert [entry["alpha"] for entry in ranking("alpha")] == [0.9, 0.3, 1.1, 0.1, 0.03, 0.01, 0.003, 1.2]
+
+
+def test_only_scaled_features_converge():
+    assert all(entry["converged"] == entry["config"]["dataset"]["normalize"] for entry in ranking("scaling"))
+
+
+def test_only_decaying_schedules_get_below_the_noise_floor():
+    winners = {
+        entry["config"]["schedule"]["name"] for entry in ranking("sgd_schedules") if entry["converged"]
+    }
+    assert winners == {"exponential", "inverse_time", "cosine"}
+
+
+def test_larger_batches_want_a_larger_alpha():
+    best = {entry["config"]["batch_size"]: entry["alpha"] for entry in reversed(ranking("batch_size"))}
+    assert best[1] < best[8] < best[64] < best[512] < best[4096]
+
+
+def test_sgd_arrives_within_the_first_of_a_million_rows_epochs():
+    best, *others = ranking("million_rows")
+    assert best["epochs"] < 0.1
+    assert min(entry["epochs"] for entry in others if entry["config"]["batch_size"] == "full") > 5
+
+
+def test_momentum_beats_plain_descent_among_the_optimizers():
+    best = {
+        entry["config"]["optimizer"]["name"]: entry["epochs"] for entry in reversed(ranking("optimizers"))
+    }
+    assert len(best) == 7
+    assert best["momentum"] < best["gd"] / 5
+
+
+def test_updating_in_turn_is_faster_on_correlated_features():
+    first, second = ranking("simultaneous_update")
+    assert (first["config"]["optimizer"]["name"], second["converged"]) == ("sequential", 1)
+
+
+def test_four_starts_reach_four_minima():
+    assert (
+        len({tuple(np.round(run["theta"], 2)) for run in answer("sweep experiment=local_minima")["runs"]})
+        == 4
+    )
