@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -103,8 +104,9 @@ class Command:
         until(lambda: not self.family(), "its processes to end")
         assert status in (statuses or [0]), f"Status {status}:\n{self.stderr}"
         assert not list(self.scratch.glob("gdlab-rows-*"))
-        for noise in ("Traceback (most recent call last):\n", "Warning", "Exception ignored"):
-            assert noise not in self.stderr + self.stdout, self.stderr + self.stdout
+        if status != -signal.SIGKILL:  # A worker that is orphaned at birth has its say.
+            output = self.stdout + self.stderr
+            assert not re.search(r"Traceback .*:\n|Warning|Exception ignored", output), output
         return self
 
     def runs(self, status=0):

@@ -8,7 +8,7 @@ from tests.command import answer
 from tests.faults.processes import Command
 from tests.faults.stored import run_ids
 from tests.faults.strikes import Strike, survive, undisturbed_bits
-from tests.faults.user_code import UserCode
+from tests.faults.user_code import UserCode, write_objective
 
 SHORT_AND_ENDLESS = "sweep dataset=diabetes batch_size=1 alpha=1e-3 tol=0 epochs=5,1000000000"
 
@@ -72,15 +72,15 @@ def test_runs_not_yet_written_are_kept_and_only_the_rest_is_computed(folder):
 
 
 def test_a_swallowed_ctrl_c_still_ends_the_command(folder):
-    (folder / "conf/objective").mkdir(parents=True)
-    (folder / "conf/objective/deaf.yaml").write_text("name: deaf\nfunction: deaf.py:deaf\n")
-    (folder / "deaf.py").write_text(
+    write_objective(
+        folder,
+        "deaf",
         "import contextlib, pathlib, time\n"
         "def deaf(theta):\n"
         "    while True:\n"
         "        with contextlib.suppress(KeyboardInterrupt):\n"
         "            pathlib.Path('listening').touch()\n"
-        "            time.sleep(1000)\n"
+        "            time.sleep(1000)\n",
     )
     with Command("run objective=deaf init=[1]") as command:
         command.reaches((folder / "listening").exists)

@@ -77,3 +77,9 @@ class UserCode:
     def held(self):
         """The ids of the processes that have been held."""
         return [int(path.suffix[1:]) for path in self._switch.parent.glob("switch.*")]
+
+
+def write_objective(folder, name, source):
+    (folder / "conf/objective").mkdir(parents=True)
+    (folder / f"conf/objective/{name}.yaml").write_text(f"name: {name}\nfunction: {name}.py:{name}\n")
+    (folder / f"{name}.py").write_text(source)

@@ -1,5 +1,6 @@
 """How work is spread over this machine, which never changes a run's bits."""
 
+import pickle
 import time
 from contextlib import ExitStack
 
@@ -12,10 +13,11 @@ from gdlab.study import backends, execution
 from gdlab.study.execution import Executor
 from gdlab.study.jobs import make_jobs
 from gdlab.study.watcher import Watcher
-from gdlab.study.worker import work
+from gdlab.study.worker import Order, pickled, work
 from tests.command import answer, gdlab
 from tests.faults.processes import Command
 from tests.faults.stored import bits
+from tests.faults.user_code import write_objective
 
 # Wide enough for BLAS to use its threads, and long enough for a shared file.
 DATA = "dataset=synthetic dataset.rows=3000 dataset.columns=150 schedule=cosine epochs=40 tol=1e-3"
@@ -70,15 +72,15 @@ def test_runs_that_span_many_rounds_have_the_same_bits(expected, folder, monkeyp
 
 
 def test_workers_import_neither_mlflow_nor_hydra(folder):
-    (folder / "conf/objective").mkdir(parents=True)
-    (folder / "conf/objective/spy.yaml").write_text("name: spy\nfunction: spy.py:spy\n")
-    (folder / "spy.py").write_text(
+    write_objective(
+        folder,
+        "spy",
         "import os, sys\n"
         "PARENT = os.getpid()\n"
         "def spy(theta):\n"
         "    if os.getpid() != PARENT:\n"
         "        raise ValueError(' '.join(sys.modules))\n"
-        "    return theta[0] ** 2\n"
+        "    return theta[0] ** 2\n",
     )
     [run] = answer("sweep objective=spy init=[1] parallel.n_jobs=2", status=1)["runs"]
     modules = set(run["diagnosis"].split())
@@ -124,3 +126,11 @@ def test_batch_descent_sends_workers_only_the_first_rows(rounds):
     [sample] = {order.examples for orders in rounds for order in orders}
     assert sample.count < 100_000
     assert (sample.rows == jobs[0].site.examples.head(sample.count)).all()
+
+
+def test_a_worker_puts_unpickled_arrays_back_on_cache_lines():
+    [job] = jobs_of("dataset=diabetes batch_size=1 epochs=1")
+    order = pickle.loads(pickled(Order(0, job.site.problem, job.site.examples, {0: job.plan}, deadline=0)))
+    assert work(order).failure is None
+    arrays = (order.examples.rows, order.problem.rows, order.problem.free, order.problem.penalty)
+    assert [array.ctypes.data % 64 for array in arrays] == [0] * 4
