@@ -20,7 +20,7 @@ bench: .venv/.installed-dev .venv/.installed-bench
 	$(BIN)/python -m benchmarks $(PARTS)
 
 soak: .venv/.installed-dev
-	$(BIN)/python -m scripts.soak
+	$(BIN)/python scripts/soak.py
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 from gdlab.core import checks
 from gdlab.errors import InputError, unknown
 from gdlab.tracking import Store
-from gdlab.tracking.record import Run, current_runs, read_history
+from gdlab.tracking.lookup import current_runs, read_history
+from gdlab.tracking.record import Run
 
 MEASURES = {
     "epochs": "convergence/epochs",

@@ -130,7 +130,11 @@ def explained() -> Iterator[Watcher]:
         notice(f"Error: {error}", "red")
         raise typer.Exit(error.exit_status) from None
     except KeyboardInterrupt as interruption:
-        notice(str(interruption) if isinstance(interruption, Interrupted) else "Interrupted.")
+        notice(
+            str(interruption)
+            if isinstance(interruption, Interrupted)
+            else "Interrupted. Run the same command again to go on."
+        )
         raise typer.Exit(130) from None
     except MemoryError:
         notice("Error: out of memory. Use fewer rows or columns, or fewer datasets in one sweep.", "red")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from gdlab.analysis import leaderboard
+from gdlab.analysis import caveats, leaderboard
 from gdlab.analysis.ranking import Board
 from gdlab.cli.terminal import say, say_table
 from gdlab.tracking.record import Record
@@ -74,7 +74,7 @@ def show_boards(boards: Sequence[Board], top: int) -> None:
             summary = ", ".join(f"{number:,} {reason}" for reason, number in reasons.items())
             say(f"  and {len(hidden):,} more ({summary}): `gdlab compare --all` lists them.", "dim")
         say()
-        for note in leaderboard.notes(board):
+        for note in caveats.notes(board):
             say(note, "yellow")
         if command := leaderboard.winner_command(board):
             say(f"Run the winner: {command}")

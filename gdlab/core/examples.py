@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from gdlab.core.compiling import compiled
-from gdlab.core.lanes import aligned_zeros, padded
+from gdlab.core.lanes import StaysAligned, aligned_zeros, padded
 from gdlab.core.scaling import Scaling
 from gdlab.core.types import Floats
 
+_SAMPLE_CELLS = 2**20
 
-class Examples:
+
+class Examples(StaysAligned):
     """Packed on first use, which batch descent never makes; the raw arrays are then let go."""
 
     def __init__(self, X: Floats, y: Floats, scaling: Scaling) -> None:
@@ -23,6 +25,7 @@ class Examples:
         self._scaling = scaling
         self._rows = np.empty((0, 0))
         self._largest_norm = 0.0
+        self._sample: Examples | None = None
         self.count = len(y)
         self.width = padded(scaling.intercept + X.shape[1] + 1)
 
@@ -37,11 +40,19 @@ class Examples:
         self._pack()
         return self._largest_norm
 
-    def head(self, count: int) -> Floats:
-        if self._raw is None:
-            return self._rows[:count]
-        X, y = self._raw
-        return Examples(X[:count], y[:count], self._scaling).rows
+    @property
+    def sample(self) -> "Examples":
+        """The first 8 MB of rows, which is enough to time an update."""
+        few = max(1, _SAMPLE_CELLS // self.width)
+        if self._sample is None and few < self.count:
+            if self._raw is None:
+                first, n = int(self._scaling.intercept), len(self._scaling.std)
+                X, y = self._rows[:few, first : first + n], self._rows[:few, first + n]
+                self._sample = Examples(np.array(X), np.array(y), self._scaling.identity())
+            else:
+                self._sample = Examples(self._raw[0][:few], self._raw[1][:few], self._scaling)
+            self._sample._pack()
+        return self._sample or self
 
     def move_to_disk(self, path: Path) -> None:
         """Keep the rows in a file, which processes on this machine then share."""
@@ -51,7 +62,7 @@ class Examples:
 
     def __getstate__(self) -> dict[str, Any]:
         self._pack()
-        return self.__dict__
+        return self.__dict__ | {"_sample": None}
 
     def _pack(self) -> None:
         if self._raw is not None:

@@ -33,6 +33,21 @@ def aligned_zeros(*shape: int) -> Floats:
     return memory[start : start + size].reshape(shape)
 
 
+class StaysAligned:
+    """Unpickled arrays no longer start on a cache line, which would slow the kernel by a fifth."""
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        for name, value in state.items():
+            if (
+                isinstance(value, np.ndarray)
+                and value.dtype == np.float64
+                and value.ctypes.data % (8 * LANES)
+            ):
+                state[name] = copy = aligned_zeros(*value.shape)
+                copy[...] = value
+        vars(self).update(state)
+
+
 class _Lanes(types.Type):
     def __init__(self):
         super().__init__("gdlab.Lanes")

@@ -9,7 +9,7 @@ import numpy as np
 from gdlab.core.compiling import compiled, one_blas_thread
 from gdlab.core.dots import dot, dots
 from gdlab.core.factor import Factor
-from gdlab.core.lanes import LANES, address, ahead, aligned_zeros, load, store
+from gdlab.core.lanes import LANES, StaysAligned, address, ahead, aligned_zeros, load, store
 from gdlab.core.types import Floats
 
 _BLOCK = 2 * LANES
@@ -30,7 +30,7 @@ class Spectrum:
         return self.largest / self.smallest
 
 
-class LeastSquares:
+class LeastSquares(StaysAligned):
     """θ is the one being optimized, on normalised features unless `normalize` is false."""
 
     def __init__(

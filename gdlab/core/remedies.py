@@ -61,9 +61,7 @@ def _noisy(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
     if gain is None:
         return None
     alpha = pace.rule.steps.auto(plan.landscape(problem), parameters) / (2 if gain == 1 else gain)
-    while too_noisy(problem, plan, alpha * gain, tol):
-        alpha /= 1.25
-    alpha = theory.rounded_down(alpha)
+    alpha = _quiet_alpha(problem, pace.batch_size, pace.checks_per_epoch == 1, alpha, gain, tol)
     updates = theory.modes(problem, plan.start).updates_needed(alpha * gain, tol / 4)
     if updates is None:
         return None
@@ -76,6 +74,15 @@ def _noisy(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
         "average": False,
         "epochs": epochs_with_margin(plan, needed),
     }
+
+
+@lru_cache(maxsize=16)
+def _quiet_alpha(
+    problem: LeastSquares, batch_size: int, at_epoch_ends: bool, alpha: float, gain: float, tol: float
+) -> float:
+    while theory.noise_floor(problem, alpha * gain, batch_size, at_epoch_ends) > tol / _FLOOR_MARGIN:
+        alpha /= 1.25
+    return theory.rounded_down(alpha)
 
 
 class _Alike:

@@ -8,13 +8,12 @@ from gdlab.core.engines import initial_memory, make_engine
 from gdlab.core.examples import Examples
 from gdlab.core.plan import Plan, Problem
 
-_SAMPLE_CELLS = 2**20
 _SHORTEST_TRIAL_NS = 1e5
 
 
 def seconds_per_update(problem: Problem, examples: Examples | None, plan: Plan) -> float:
-    """Measured over whole epochs on the first 8 MB of rows, and scaled to the batch size."""
-    rows = examples.head(max(1, _SAMPLE_CELLS // examples.width)) if examples else None
+    """Measured over whole epochs on a sample of the rows, and scaled to the batch size."""
+    rows = examples.sample.rows if examples else None
     count = 1 if rows is None else len(rows)
     engine = make_engine(problem, plan.pace, rows)
     updates_per_epoch = -(-count // plan.pace.batch_size)

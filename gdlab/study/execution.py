@@ -12,13 +12,10 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from gdlab.config.harness import Parallelism
 from gdlab.config.problems import Site
 from gdlab.core.driver import Descent, groups
 from gdlab.core.examples import Examples
-from gdlab.core.least_squares import LeastSquares
 from gdlab.core.plan import Plan
 from gdlab.core.result import Result
 from gdlab.study.backends import Local, Pool, WorkerDied
@@ -35,8 +32,6 @@ _WORKERS_PAY_SECONDS = 2.0
 """Two workers take about a second to start, which they make good on this much solving."""
 _RUNS_PER_WORKER_AND_ROUND = 256
 """Keeps results from piling up when they come faster than the store takes them."""
-_TIMED_CELLS = 2**20
-"""As many numbers as the timing of an update reads."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +152,6 @@ class Executor:
         self._watcher = watcher
         self._in_workers = parallel.n_jobs > 1 or parallel.address is not None
         self._free_to_choose = parallel.n_jobs == -1
-        self._samples: dict[Examples, Examples] = {}
 
     def compute(self, jobs: Sequence[Job]) -> Generator[list[Ending], None, None]:
         """Yield the runs that have ended, at least every few seconds, even if there are none."""
@@ -206,11 +200,5 @@ class Executor:
 
     def _examples(self, task: _Task) -> Examples | None:
         """Batch descent reads rows only to time an update, so workers get just the first few."""
-        examples, problem = task.site.examples, task.site.problem
-        if task.noisy or not self._in_workers or not (examples and isinstance(problem, LeastSquares)):
-            return examples
-        if examples not in self._samples:
-            rows = examples.head(max(1, _TIMED_CELLS // examples.width))
-            X, y = rows[:, problem.intercept : problem.size], rows[:, problem.size]
-            self._samples[examples] = Examples(np.array(X), np.array(y), problem.scaling.identity())
-        return self._samples[examples]
+        examples = task.site.examples
+        return examples if task.noisy or examples is None else examples.sample

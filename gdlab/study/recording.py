@@ -25,6 +25,7 @@ from gdlab.study.jobs import Job, user_code
 from gdlab.study.worker import Failure
 from gdlab.tracking import KEY_TAG, Curve, Entry
 from gdlab.tracking import record as names
+from gdlab.tracking.history_file import history_to_csv
 from gdlab.tracking.record import Record
 
 MOST_CURVE_POINTS = 300
@@ -94,7 +95,7 @@ def make_entry(job: Job, result: Result | Failure, record: Record) -> Entry:
         metrics["final/update_seconds"] = result.trace.update_seconds
         metrics |= {f"convergence/{name}": value for name, value in (record.convergence or {}).items()}
         metrics |= {f"theta/{j}": value for j, value in enumerate((record.theta or [])[: names.MOST_THETAS])}
-        artifacts[names.HISTORY_FILE] = names.history_to_csv(result.history)
+        artifacts[names.HISTORY_FILE] = history_to_csv(result.history)
         curves, cause = _curves(result.history), result.diagnosis and result.diagnosis.cause
     tags = {
         names.OUTCOME_TAG: record.outcome,

@@ -23,8 +23,9 @@ from gdlab.study.jobs import Job, make_jobs
 from gdlab.study.recording import make_record
 from gdlab.study.watcher import Watcher
 from gdlab.study.worker import Failure
-from gdlab.tracking import Store, open_store
+from gdlab.tracking import Store, lookup, open_store
 from gdlab.tracking import record as stored
+from gdlab.tracking.history_file import history_from_csv
 from gdlab.tracking.record import Record, Run
 
 TOLERANCE = 1e-9
@@ -100,7 +101,7 @@ def _from_file(path: Path) -> Original:
             str(path),
             {key: value for key, value in config.items() if key not in (*harness.KEYS, "hydra")},
             Record.from_json(result.read_bytes(), str(result)) if result.exists() else None,
-            stored.history_from_csv(history.read_bytes(), str(history)) if history.exists() else None,
+            history_from_csv(history.read_bytes(), str(history)) if history.exists() else None,
         )
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
@@ -108,12 +109,12 @@ def _from_file(path: Path) -> Original:
 
 def _from_store(store: Store, target: str) -> Iterator[list[Original]]:
     def original(run: Run) -> Original:
-        record = stored.read_record(store, run)
-        history = None if run.outcome == "failed" else stored.read_history(store, run)
+        record = lookup.read_record(store, run)
+        history = None if run.outcome == "failed" else lookup.read_history(store, run)
         return Original(run.id, record.config, record, history)
 
-    found = stored.find_either(store, target)
-    runs = [found] if isinstance(found, Run) else stored.current_runs(store, found)
+    found = lookup.find_either(store, target)
+    runs = [found] if isinstance(found, Run) else lookup.current_runs(store, found)
     for start in range(0, len(runs), _RUNS_AT_ONCE):
         yield [original(run) for run in runs[start : start + _RUNS_AT_ONCE]]
 

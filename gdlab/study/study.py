@@ -18,7 +18,8 @@ from gdlab.study.recording import make_entry, make_record
 from gdlab.study.watcher import Watcher
 from gdlab.study.worker import Failure
 from gdlab.tracking import Entry, Store, open_store
-from gdlab.tracking.record import Record, Run, read_record
+from gdlab.tracking.lookup import read_record
+from gdlab.tracking.record import Record, Run
 
 FIGURE_FILE = "run.png"
 

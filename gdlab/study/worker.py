@@ -11,14 +11,12 @@ from dataclasses import dataclass, field, replace
 from types import CodeType
 from typing import Any, Self
 
-import numpy as np
 from joblib.externals.loky.backend import reduction
 
 from gdlab.core.code import solver_digest
 from gdlab.core.compiling import one_blas_thread
 from gdlab.core.driver import Descent
 from gdlab.core.examples import Examples
-from gdlab.core.lanes import LANES, aligned_zeros
 from gdlab.core.plan import Plan, Problem
 from gdlab.core.result import Trace
 from gdlab.errors import GdlabError
@@ -76,8 +74,6 @@ def work(order: Order) -> Slice:
     try:
         if order.solver != solver_digest():
             raise GdlabError("The worker has another version of gdlab. Install the same one everywhere.")
-        if order.examples:
-            _realign(order.problem, order.examples)
         with one_blas_thread():
             descent = order.runs
             if not isinstance(descent, Descent):
@@ -90,17 +86,6 @@ def work(order: Order) -> Slice:
     except (Exception, SystemExit) as error:
         return Slice(order.ticket, traces, failure=Failure.of(error))
     return Slice(order.ticket, traces, descent if descent.plans else None, descent.seconds - before)
-
-
-def _realign(*owners: object) -> None:
-    """Unpickled arrays no longer start on a cache line, which slows the kernel by a fifth."""
-    for owner in owners:
-        for name, array in vars(owner).items():
-            floats = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.flags.c_contiguous
-            if floats and array.ctypes.data % (LANES * array.itemsize):
-                aligned = aligned_zeros(*array.shape)
-                aligned[...] = array
-                setattr(owner, name, aligned)
 
 
 def work_remotely(parcel: bytes, seconds: float, **data: Any) -> bytes:

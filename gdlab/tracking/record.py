@@ -1,19 +1,16 @@
-"""A run as gdlab reads it back: its row in the store, its `result.json` and its `history.csv`."""
+"""A run as gdlab reads it back: its row in the store, and its `result.json`."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from sys import intern
 from typing import Any, Self
 
-import numpy as np
 import orjson
 
 from gdlab.config.keys import nest
-from gdlab.core.history import History
-from gdlab.errors import InputError, unknown
-from gdlab.tracking.store import KEY_TAG, Store, StoredRun
+from gdlab.errors import InputError
+from gdlab.tracking.store import KEY_TAG, StoredRun
 
 FORMAT = 1
 CONFIG_FILE, RESULT_FILE, HISTORY_FILE = "config.yaml", "result.json", "history.csv"
@@ -148,90 +145,3 @@ def from_param(text: str) -> Any:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         return text
-
-
-def history_to_csv(history: History) -> bytes:
-    name = history.distance_name
-    columns = {
-        "step": history.check,
-        "epoch": history.epoch,
-        "update": history.update,
-        "alpha": history.alpha,
-        "cost": history.cost,
-        name: history.distance,
-    }
-    if history.check[-1] >= len(history):
-        columns[f"worst_{name}"] = history.worst_distance
-    if history.val_cost is not None:
-        columns["val_cost"] = history.val_cost
-    theta = history.theta[:, :MOST_THETAS]
-    header = ",".join([*columns, *(f"theta_{j}" for j in range(theta.shape[1]))])
-    # orjson writes the shortest exact decimals, many times faster than Python does.
-    rows = orjson.dumps(np.column_stack([*columns.values(), theta]), option=orjson.OPT_SERIALIZE_NUMPY)
-    return b"\n".join([header.encode(), *rows[2:-2].split(b"],["), b""])
-
-
-def history_from_csv(content: bytes, source: str = HISTORY_FILE) -> History:
-    try:
-        header, *rows = content.splitlines()
-        names = header.decode().split(",")
-        table = np.array(orjson.loads(b"[[" + b"],[".join(rows) + b"]]"), dtype=np.float64)
-        columns = dict(zip(names, table.T, strict=True))
-        name = "gap" if "gap" in columns else "gradient_norm"
-        return History(
-            check=columns["step"].astype(np.int64),
-            epoch=columns["epoch"],
-            update=columns["update"].astype(np.int64),
-            alpha=columns["alpha"],
-            cost=columns["cost"],
-            distance=columns[name],
-            worst_distance=columns.get(f"worst_{name}", columns[name]),
-            val_cost=columns.get("val_cost"),
-            theta=table[:, names.index("theta_0") :],
-            has_gap=name == "gap",
-        )
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{source} is damaged or is not a history of gdlab's ({error}).") from error
-
-
-def read_record(store: Store, run: Run) -> Record:
-    return Record.from_json(store.read_artifact(run.id, RESULT_FILE), f"{RESULT_FILE} of run {run.id[:8]}")
-
-
-def read_history(store: Store, run: Run) -> History:
-    return history_from_csv(store.read_artifact(run.id, HISTORY_FILE), f"{HISTORY_FILE} of run {run.id[:8]}")
-
-
-def current_runs(store: Store, experiment: str) -> list[Run]:
-    """Each result once, and none that has a replacement."""
-    runs = (run for run in map(Run.read, store.runs(experiment)) if run.current)
-    newest = {run.point: run for run in runs}
-    return list({run.key: run for run in newest.values()}.values())
-
-
-def find_experiment(store: Store, name: str | None) -> str:
-    """The experiment of that name, or the one used last."""
-    names = store.experiments()
-    if not names:
-        raise InputError(f"{store.location} holds no runs yet. Make some with `gdlab run` or `gdlab sweep`.")
-    if name is not None and name not in names:
-        raise unknown("experiment", name, names)
-    return name or next(iter(names))
-
-
-def find_run(store: Store, prefix: str) -> Run:
-    found = store.find(prefix.lower()) if re.fullmatch("[0-9a-fA-F]+", prefix) else []
-    if not found:
-        raise InputError(f"No run in {store.location} has an id that starts with '{prefix}'.")
-    if len(found) > 1:
-        raise InputError(
-            f"'{prefix}' fits several runs: {', '.join(run.id[:12] for run in found)}. Type more of it."
-        )
-    return Run.read(found[0])
-
-
-def find_either(store: Store, name: str | None) -> str | Run:
-    """An experiment by its name, or else a run by the start of its id."""
-    if name is not None and name not in store.experiments() and re.fullmatch("[0-9a-fA-F]+", name):
-        return find_run(store, name)
-    return find_experiment(store, name)

@@ -19,7 +19,7 @@ from gdlab.analysis.report.evidence import Evidence
 from gdlab.analysis.report.run import run_page
 from gdlab.analysis.report.sweep import sweep_page
 from gdlab.solver import solve
-from gdlab.tracking import open_store, record
+from gdlab.tracking import lookup, open_store
 from tests.command import answer
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -37,9 +37,9 @@ def ran(overrides):
     """The run, its history, and its report's plates by name."""
     (result,) = answer(f"run {overrides} plots=false")["runs"]
     with open_store(None, create=False) as store:
-        run = record.find_run(store, result["run_id"])
+        run = lookup.find_run(store, result["run_id"])
         plates = run_page(run, Evidence(store, None, True)).plates
-        return result, record.read_history(store, run), {plate.name: plate for plate in plates}
+        return result, lookup.read_history(store, run), {plate.name: plate for plate in plates}
 
 
 def lines(plate, gid, panel=0):
@@ -72,7 +72,7 @@ def test_a_run_shows_its_cost_alpha_and_normalised_theta(folder):
 def test_the_figure_of_a_single_run_is_a_png_with_the_runs_line(folder, overrides):
     result, history, _ = ran(overrides)
     with open_store(None, create=False) as store:
-        stored = record.read_record(store, record.find_run(store, result["run_id"]))
+        stored = lookup.read_record(store, lookup.find_run(store, result["run_id"]))
     image = Image.open(io.BytesIO(run_figure("$x", stored, history)))
     assert image.format == "PNG"
     assert HUES[0] in {to_hex(np.array(color) / 255) for _, color in image.getcolors(2**20)}

@@ -50,7 +50,7 @@ def test_the_lectures_run_and_what_mlflow_holds_of_it(folder):
         "run.png",
     }
     assert yaml.safe_load((artifacts / "config.yaml").read_text()) == run["config"]
-    history = pd.read_csv(artifacts / "history.csv", float_precision="round_trip")
+    history = pd.read_csv(artifacts / "history.csv", converters={"cost": float})
     assert (
         history["cost"].tolist() == api.solve(*PORTLAND, alpha=0.01, epochs=400, tol=0).history.cost.tolist()
     )

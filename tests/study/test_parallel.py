@@ -125,7 +125,7 @@ def test_batch_descent_sends_workers_only_the_first_rows(rounds):
     assert [result.convergence.seconds > 0 for _, result in endings] == [True, True]
     [sample] = {order.examples for orders in rounds for order in orders}
     assert sample.count < 100_000
-    assert (sample.rows == jobs[0].site.examples.head(sample.count)).all()
+    assert (sample.rows == jobs[0].site.examples.rows[: sample.count]).all()
 
 
 def test_a_worker_puts_unpickled_arrays_back_on_cache_lines():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gdlab.analysis import leaderboard
+from gdlab.analysis import caveats, leaderboard
 from gdlab.analysis.figures.cast import Entrant
 from gdlab.analysis.figures.scales import number
 from gdlab.analysis.ranking import Board, Spread, Standing
@@ -40,7 +40,7 @@ def certainty(board: Board) -> Finding:
     elif board.winner and best.params.get("batch_size") == "full" and best.params.get("init") != "random":
         sentences.append("No seed affects this setting: it gives the same result every time.")
     if board.winner or board.tol == 0:  # Otherwise the notes only repeat a diagnosis.
-        sentences += leaderboard.notes(board)
+        sentences += caveats.notes(board)
     return Finding("How sure", [("", text) for text in sentences])
 
 

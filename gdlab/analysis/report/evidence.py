@@ -18,7 +18,8 @@ from gdlab.core.step_size import Limit
 from gdlab.core.types import Floats
 from gdlab.errors import GdlabError, InputError
 from gdlab.tracking import Store
-from gdlab.tracking.record import Run, read_history, read_record
+from gdlab.tracking.lookup import read_history, read_record
+from gdlab.tracking.record import Run
 
 MOST_SEEDS = 25
 """That a band is drawn over."""

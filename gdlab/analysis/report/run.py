@@ -16,7 +16,8 @@ from gdlab.analysis.report.evidence import Evidence
 from gdlab.analysis.report.page import Listing, Page, Row, Section, top_rows
 from gdlab.analysis.report.routes import RECOMPUTED, batch_path, route_of
 from gdlab.data import DatasetConfig, Loader
-from gdlab.tracking.record import Record, Run, read_record
+from gdlab.tracking.lookup import read_record
+from gdlab.tracking.record import Record, Run
 
 
 def run_page(run: Run, evidence: Evidence) -> Page:

@@ -1,0 +1,97 @@
+"""How sure a board's answer is: ties, coarse checks, lucky seeds and the grid's edge."""
+
+from gdlab.analysis.ranking import UNKNOWN, Board, Standing
+from gdlab.core import checks
+
+_SEARCHED = ("alpha", "batch_size", "optimizer.", "schedule.", "l2", "dataset.degree")
+_NATURAL_ENDS = {"batch_size": 1, "dataset.degree": 1}
+_COARSE_CHECKS = 10
+
+
+def notes(board: Board) -> list[str]:
+    """What the table's order does not show."""
+    found, best = [], board.winner
+    if unknown := sum(standing.outcomes[UNKNOWN] for standing in board.standings):
+        found.append(
+            f"{unknown:,} of the runs had a looser tol than {board.tol:g}, so the answer is unknown for them."
+        )
+    if best is None:
+        closest = board.standings[0].typical
+        if board.tol == 0 and not board.standings[0].broken:
+            return [
+                *found,
+                "With tol=0 nothing counts as converged. `gdlab compare --tol 1e-3` ranks by epochs.",
+            ]
+        return (
+            [*found, f"No setting converged. For {closest.label}: {closest.diagnosis}"]
+            if closest.diagnosis and not unknown
+            else found
+        )
+    if rivals := _rivals(board, best):
+        places = ", ".join(f"#{place}" for place in [1, *rivals][:6]) + (
+            " and more" if len(rivals) > 5 else ""
+        )
+        reason = "their ranges over seeds overlap" if len(best.runs) > 1 else "they tie"
+        found.append(f"{places} cannot be told apart: {reason}.")
+        if _too_coarse(board, best):
+            finer = 10 * best.params["checks_per_epoch"]
+            found.append(f"The checks are too coarse to separate them: try checks_per_epoch={finer}.")
+    elif (
+        len(best.runs) == 1
+        and len(board.standings) > 1
+        and _updates_per_epoch(best) > 1
+        and best.params.get("shuffle")
+    ):
+        found.append("The winner rests on one seed, and may be lucky: add 'seed=range(5)'.")
+    found += [
+        f"The winner has the {end} {key} tried, at the grid's edge: a better one may lie beyond."
+        for key, end in _edges(board, best)
+    ]
+    if best.typical.cause == "theta_not_converged":
+        found.append(f"For the winner: {best.typical.diagnosis}")
+    return found
+
+
+def _rivals(board: Board, best: Standing) -> list[int]:
+    """The places of the settings whose results reach into the winner's range."""
+    top, share = best.spread(board.by), best.converged / len(best.runs)
+    return [
+        place
+        for place, other in enumerate(board.standings[1:], 2)
+        if top and (spread := other.spread(board.by)) and spread.low <= top.high
+        if board.tol is None or other.converged / len(other.runs) == share
+    ]
+
+
+def _updates_per_epoch(standing: Standing) -> float:
+    metrics = standing.runs[0].metrics
+    return metrics.get("final/updates", 1) / (metrics.get("final/epochs") or 1)
+
+
+def _too_coarse(board: Board, best: Standing) -> bool:
+    epochs, per_epoch = best.spread("epochs"), best.params.get("checks_per_epoch", 1)
+    few = board.tol is not None and epochs is not None and epochs.median * per_epoch <= _COARSE_CHECKS
+    return few and per_epoch < _updates_per_epoch(best)
+
+
+def _edges(board: Board, best: Standing) -> list[tuple[str, str]]:
+    """The keys in which the winner is the largest or smallest of the settings that are otherwise the same."""
+    edges = []
+    for key in board.varying:
+        value = best.params.get(key)
+        if not key.startswith(_SEARCHED) or not checks.is_number(value) or value == _NATURAL_ENDS.get(key, 0):
+            continue
+        others = [other for other in board.varying if other != key]
+        line = [
+            s.params.get(key)
+            for s in board.standings
+            if all(s.params.get(k) == best.params.get(k) for k in others)
+        ]
+        tried = [
+            float("inf") if item == "full" else item
+            for item in line
+            if item == "full" or checks.is_number(item)
+        ]
+        if len(tried) > 1 and value in (min(tried), max(tried)):  # type: ignore[type-var]
+            edges.append((key, "largest" if value == max(tried) else "smallest"))  # type: ignore[type-var]
+    return edges

@@ -1,0 +1,171 @@
+"""The commands that start from configs."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from gdlab.cli.options import Cfg, ConfigDir, Csv, Json, Overrides
+from gdlab.cli.terminal import explained, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from gdlab.study.study import Findings
+
+
+def run(
+    overrides: Overrides = None,
+    multirun: Annotated[bool, Option("--multirun", "-m", help="The same as `gdlab sweep`.")] = False,
+    json: Json = False,
+    cfg: Cfg = None,
+    config_dir: ConfigDir = None,
+) -> None:
+    """Make one tracked run.
+
+    \b
+      gdlab run alpha=0.01 epochs=400 tol=0
+      gdlab run dataset=diabetes optimizer=sgd schedule=inverse_time tol=1e-3
+      gdlab run dataset=file dataset.path=houses.csv dataset.target=price
+    """
+    if multirun:
+        return sweep(overrides, json, False, cfg, config_dir)
+    with explained() as watcher:
+        if cfg:
+            return _print_config(overrides, config_dir, sweep=False)
+        from gdlab.cli import views
+        from gdlab.config.request import compose_points, make_request
+        from gdlab.study.study import carry_out
+
+        request = make_request(compose_points(overrides or [], config_dir, sweep=False), config_dir)
+        findings = carry_out(request, watcher, records=True, plots=request.harness.plots)
+    if json:
+        say_json({"experiment": findings.experiment, "runs": findings.records})
+    else:
+        views.show_run(findings.records[0], f"{findings.runs[0].label} on {findings.runs[0].problem_name}")
+        views.show_stored(findings)
+    return _exit_if_failed(findings)
+
+
+def sweep(
+    overrides: Overrides = None,
+    json: Json = False,
+    csv: Csv = False,
+    cfg: Cfg = None,
+    config_dir: ConfigDir = None,
+) -> None:
+    """Run a grid in parallel, and rank its settings.
+
+    Values are lists, range(start,stop,step) or logspace(low,high,count). Stored runs are reused.
+
+    \b
+      gdlab sweep experiment=batch_vs_sgd
+      gdlab sweep dataset=diabetes batch_size=1,32,full 'alpha=logspace(1e-4,0.3,8)' tol=1e-3
+    """
+    with explained() as watcher:
+        if cfg:
+            return _print_config(overrides, config_dir, sweep=True)
+        from gdlab.config.request import compose_points, make_request
+        from gdlab.study.study import carry_out
+
+        request = make_request(compose_points(overrides or [], config_dir, sweep=True), config_dir)
+        findings = carry_out(request, watcher, records=json)
+    return _conclude(findings, json, csv)
+
+
+def tune(
+    overrides: Overrides = None,
+    json: Json = False,
+    csv: Csv = False,
+    cfg: Cfg = None,
+    config_dir: ConfigDir = None,
+) -> None:
+    """Search for the setting that converges soonest.
+
+    With no interval given, it searches α and the optimizer's own settings.
+
+    \b
+      gdlab tune dataset=diabetes optimizer=momentum
+      gdlab tune optimizer=adam 'alpha=tag(log,interval(0.1,100))' tune.trials=40
+    """
+    with explained() as watcher:
+        if cfg:
+            return _print_config(overrides, config_dir, sweep=True)
+        from gdlab.study.tune import tune
+
+        findings = tune(overrides or [], config_dir, watcher, records=json)
+    return _conclude(findings, json, csv, most_rows=10)
+
+
+def inspect(
+    overrides: Overrides = None, json: Json = False, cfg: Cfg = None, config_dir: ConfigDir = None
+) -> None:
+    """Show the data as read, its optimum, and what theory says about α.
+
+    \b
+      gdlab inspect dataset=diabetes
+      gdlab inspect dataset=file dataset.path=houses.csv dataset.target=price
+    """
+    with explained():
+        if cfg:
+            return _print_config(overrides, config_dir, sweep=False)
+        from gdlab.cli import views
+        from gdlab.config.request import compose_points, make_request
+        from gdlab.study import inspection
+
+        found = inspection.inspect(
+            make_request(compose_points(overrides or [], config_dir, sweep=False)).configs[0]
+        )
+    return say_json(found) if json else views.show_inspection(found)
+
+
+def list_options(json: Json = False, config_dir: ConfigDir = None) -> None:
+    """List the datasets, optimizers, schedules, objectives and experiments."""
+    with explained():
+        from gdlab.config import folders
+
+        files = folders.config_files(config_dir)
+        offer = {
+            f"{group}s": {
+                name: folders.description(path) for name, path in folders.options(files, group).items()
+            }
+            for group in folders.GROUPS
+        }
+    if json:
+        return say_json(offer)
+    for group, options in offer.items():
+        say(f"{group.removesuffix('s')}=", "bold")
+        say_table(["", ""], list(options.items()), left=[0, 1])
+    return None
+
+
+def _print_config(overrides: list[str] | None, config_dir: Path | None, sweep: bool) -> None:
+    """For a sweep or a search, its first point."""
+    from gdlab.config import grid
+    from gdlab.config.composer import composer
+    from gdlab.config.files import to_yaml
+    from gdlab.tracking import redact
+
+    with composer(config_dir) as hydra:
+        point = (grid.first_point if sweep else grid.single_point)(hydra, overrides or [])
+    sys.stdout.write(redact(to_yaml(point.tree)))
+
+
+def _conclude(findings: "Findings", json: bool, csv: bool, most_rows: int | None = None) -> None:
+    from gdlab.analysis import exports, ranking
+    from gdlab.cli import views
+
+    boards = ranking.rank(findings.runs)
+    if json:
+        say_json({"experiment": findings.experiment, "runs": findings.records, **exports.as_json(boards)})
+    elif csv:
+        sys.stdout.write(exports.as_csv(boards))
+    else:
+        views.show_boards(boards, most_rows or views.TOP_ROWS)
+        views.show_stored(findings)
+    _exit_if_failed(findings)
+
+
+def _exit_if_failed(findings: "Findings") -> None:
+    if any(run.outcome == "failed" for run in findings.runs):
+        raise typer.Exit(1)

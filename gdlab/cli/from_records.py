@@ -1,0 +1,174 @@
+"""The commands that start from stored runs."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from gdlab.cli.options import Csv, Data, Experiment, Json, Trust, Uri
+from gdlab.cli.terminal import explained, notice, say, say_json
+
+if TYPE_CHECKING:
+    pass
+
+
+def compare(
+    name: Experiment = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="MEASURE", help="epochs, updates, seconds, gap, cost, theta_error or val_cost."),
+    ] = None,
+    tol: Annotated[
+        float | None, Option(metavar="GAP", help="Rank again at this tolerance, from the stored histories.")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="List every setting, however many.")] = False,
+    json: Json = False,
+    csv: Csv = False,
+    uri: Uri = None,
+) -> None:
+    """Show an experiment's leaderboard."""
+    with explained():
+        from gdlab.analysis import exports, ranking
+        from gdlab.cli import views
+        from gdlab.tracking import lookup, open_store
+
+        with open_store(uri, create=False) as store:
+            experiment = lookup.find_experiment(store, name)
+            boards = ranking.rank_stored(store, experiment, by, tol)
+    if json:
+        say_json({"experiment": experiment, **exports.as_json(boards)})
+    elif csv:
+        sys.stdout.write(exports.as_csv(boards))
+    else:
+        views.show_boards(boards, sys.maxsize if everything else views.TOP_ROWS)
+
+
+def ui(
+    name: Experiment = None,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, metavar="PORT", help="By default 5000, or a free one.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the link in a browser, when run from a terminal.")] = True,
+    uri: Uri = None,
+) -> None:
+    """Open MLflow's UI on a ready comparison."""
+    with explained():
+        from gdlab.analysis import ranking
+        from gdlab.tracking import lookup, open_store
+        from gdlab.tracking.ui import serve
+        from gdlab.tracking.view import install_view
+
+        with open_store(uri, create=False) as store:
+            experiment = lookup.find_experiment(store, name)
+            standings = (each for board in ranking.rank_stored(store, experiment) for each in board.standings)
+            link = install_view(store, experiment, [[run.id for run in each.runs] for each in standings])
+        notice("Starting MLflow's UI…", "dim")
+        with serve(uri, port) as server:
+            say(server.base_url + link)
+            if browser and sys.stdout.isatty():
+                typer.launch(server.base_url + link)
+            notice("Press Ctrl-C to stop.", "dim")
+            try:
+                server.wait()
+            except KeyboardInterrupt:
+                return
+
+
+def report(
+    target: Annotated[
+        str | None,
+        Argument(
+            metavar="[NAME|RUN]",
+            help="An experiment or a run id. By default the latest experiment.",
+            show_default=False,
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="PATH", help="The HTML file. By default in outputs/reports."),
+    ] = None,
+    figures: Annotated[Literal["png", "svg"], Option("--format", help="Of the figures.")] = "png",
+    data: Data = None,
+    trust: Trust = False,
+    json: Json = False,
+    uri: Uri = None,
+) -> None:
+    """Draw figures, and write one offline HTML page."""
+    with explained():
+        from gdlab.analysis.report import write_report
+        from gdlab.tracking import lookup, open_store
+
+        with open_store(uri, create=False) as store:
+            written = write_report(
+                store, lookup.find_either(store, target), output, figures, data=data, trust=trust
+            )
+            for note in written.notes:
+                notice(note)
+            if json:
+                say_json({"report": str(written.page), "figures": [str(path) for path in written.figures]})
+            else:
+                say(str(written.page))
+
+
+def reproduce(
+    target: Annotated[
+        str, Argument(metavar="RUN|NAME|FILE", help="A run id, an experiment or a saved config.yaml.")
+    ],
+    data: Data = None,
+    trust: Trust = False,
+    json: Json = False,
+    uri: Uri = None,
+) -> None:
+    """Run a record again, and verify it. Nothing is stored."""
+    with explained() as watcher:
+        from gdlab.cli import views
+        from gdlab.study import reproduce
+
+        comparisons = reproduce.reproduce(target, uri, watcher, data=data, trust=trust)
+    if json:
+        fields = ("source", "verdict", "deviation", "changes")
+        runs = [vars(each.record) | {name: getattr(each, name) for name in fields} for each in comparisons]
+        say_json({"tolerance": reproduce.TOLERANCE, "runs": runs})
+    else:
+        views.show_comparisons(comparisons, reproduce.TOLERANCE)
+    if any(each.verdict == "different" or each.record.outcome == "failed" for each in comparisons):
+        raise typer.Exit(1)
+
+
+def predict(
+    run: Annotated[str, Argument(metavar="RUN", help="A run id, or its start.")],
+    values: Annotated[list[str] | None, Argument(metavar="[COLUMN=VALUE]...", show_default=False)] = None,
+    file: Annotated[
+        Path | None, Option("--input", metavar="FILE", help="A table of rows to predict for.")
+    ] = None,
+    json: Json = False,
+    uri: Uri = None,
+) -> None:
+    """Apply a run's hypothesis to new rows. Prints a number for each.
+
+    \b
+      gdlab predict 3f9a size=1650 bedrooms=3
+    """
+    with explained():
+        import numpy as np
+        import orjson
+
+        from gdlab.analysis import prediction
+        from gdlab.tracking import lookup, open_store
+
+        with open_store(uri, create=False) as store:
+            stored = lookup.read_record(store, lookup.find_run(store, run))
+        predictions = prediction.predict(stored, values or [], file)
+    if stored.outcome != "converged":
+        notice(f"This run did not converge: its gap is {stored.gap:.2g}.")
+    if missing := int(np.isnan(predictions).sum()):
+        notice(f"No prediction for {missing:,} of the rows, which lack a number.")
+    if json:
+        say_json({"predictions": predictions})
+    elif file is None:
+        say(f"{predictions[0]:.9g}")
+    else:
+        numbers = orjson.dumps(predictions, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+        sys.stdout.buffer.write(numbers.replace(b",", b"\n").replace(b"null", b"NaN") + b"\n")

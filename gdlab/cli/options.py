@@ -1,0 +1,36 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    pass
+
+Overrides = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[KEY=VALUE]...", help="Hydra overrides. `--cfg job` shows every key.", show_default=False
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Csv = Annotated[bool, Option("--csv", help="Print the leaderboard as CSV.")]
+Cfg = Annotated[Literal["job"] | None, Option("--cfg", "-c", help="Print the config and do nothing.")]
+ConfigDir = Annotated[
+    Path | None, Option("--config-dir", "-cd", metavar="FOLDER", help="A further folder of configs.")
+]
+Uri = Annotated[
+    str | None,
+    Option(
+        "--uri",
+        "--tracking-uri",
+        metavar="URI",
+        help="The store. By default MLFLOW_TRACKING_URI, else outputs/mlflow.db.",
+    ),
+]
+Experiment = Annotated[
+    str | None, Argument(metavar="[NAME]", help="An experiment. By default the latest.", show_default=False)
+]
+Trust = Annotated[bool, Option("--trust", help="Run the Python code that the record names.")]
+Data = Annotated[Path | None, Option("--data", metavar="PATH", help="Where the run's data file is now.")]

@@ -1,0 +1,52 @@
+"""Find experiments and runs in a store, and read their files."""
+
+import re
+
+from gdlab.core.history import History
+from gdlab.errors import InputError, unknown
+from gdlab.tracking.history_file import history_from_csv
+from gdlab.tracking.record import HISTORY_FILE, RESULT_FILE, Record, Run
+from gdlab.tracking.store import Store
+
+
+def read_record(store: Store, run: Run) -> Record:
+    return Record.from_json(store.read_artifact(run.id, RESULT_FILE), f"{RESULT_FILE} of run {run.id[:8]}")
+
+
+def read_history(store: Store, run: Run) -> History:
+    return history_from_csv(store.read_artifact(run.id, HISTORY_FILE), f"{HISTORY_FILE} of run {run.id[:8]}")
+
+
+def current_runs(store: Store, experiment: str) -> list[Run]:
+    """Each result once, and none that has a replacement."""
+    runs = (run for run in map(Run.read, store.runs(experiment)) if run.current)
+    newest = {run.point: run for run in runs}
+    return list({run.key: run for run in newest.values()}.values())
+
+
+def find_experiment(store: Store, name: str | None) -> str:
+    """The experiment of that name, or the one used last."""
+    names = store.experiments()
+    if not names:
+        raise InputError(f"{store.location} holds no runs yet. Make some with `gdlab run` or `gdlab sweep`.")
+    if name is not None and name not in names:
+        raise unknown("experiment", name, names)
+    return name or next(iter(names))
+
+
+def find_run(store: Store, prefix: str) -> Run:
+    found = store.find(prefix.lower()) if re.fullmatch("[0-9a-fA-F]+", prefix) else []
+    if not found:
+        raise InputError(f"No run in {store.location} has an id that starts with '{prefix}'.")
+    if len(found) > 1:
+        raise InputError(
+            f"'{prefix}' fits several runs: {', '.join(run.id[:12] for run in found)}. Type more of it."
+        )
+    return Run.read(found[0])
+
+
+def find_either(store: Store, name: str | None) -> str | Run:
+    """An experiment by its name, or else a run by the start of its id."""
+    if name is not None and name not in store.experiments() and re.fullmatch("[0-9a-fA-F]+", name):
+        return find_run(store, name)
+    return find_experiment(store, name)
