@@ -14,7 +14,7 @@ from gdlab.core.plan import Problem, make_plan
 from gdlab.core.result import Result
 from gdlab.core.settings import DEFAULTS, Settings
 from gdlab.data import Dataset, from_arrays
-from gdlab.errors import unknown
+from gdlab.errors import InputError, unknown
 
 _DATA_DEFAULTS = {"normalize": True, "intercept": True, "degree": 1, "validation": 0, "validation_seed": 0}
 
@@ -32,6 +32,10 @@ def solve_many(X: Any, y: Any, settings: Iterable[Mapping[str, Any]]) -> list[Re
     load = cache(code.load)
     by_data: dict[tuple[Any, ...], dict[int, Settings]] = {}
     for index, given in enumerate(settings):
+        if not isinstance(given, Mapping):
+            raise InputError(
+                f"solve_many takes a list of settings such as [{{'alpha': 0.1}}], not one of {given!r}."
+            )
         for key in given.keys() - DEFAULTS.keys() - _DATA_DEFAULTS.keys():
             raise unknown("setting", key, [*DEFAULTS, *_DATA_DEFAULTS])
         data = tuple(given.get(key, default) for key, default in _DATA_DEFAULTS.items())

@@ -6,6 +6,8 @@ from gdlab.core import checks
 _SEARCHED = ("alpha", "batch_size", "optimizer.", "schedule.", "l2", "dataset.degree")
 _NATURAL_ENDS = {"batch_size": 1, "dataset.degree": 1}
 _COARSE_CHECKS = 10
+_BUDGET = ("epochs", "tol", "patience")
+"""Settings that differ only in these are no rivals."""
 
 
 def notes(board: Board) -> list[str]:
@@ -47,6 +49,10 @@ def notes(board: Board) -> list[str]:
         f"The winner has the {end} {key} tried, at the grid's edge: a better one may lie beyond."
         for key, end in _edges(board, best)
     ]
+    if board.tol is None and best.typical.outcome == "not_converged":
+        found.append(
+            "The winner has not converged, so its place reflects where it stopped as well as its model."
+        )
     if best.typical.cause == "theta_not_converged":
         found.append(f"For the winner: {best.typical.diagnosis}")
     return found
@@ -59,6 +65,7 @@ def _rivals(board: Board, best: Standing) -> list[int]:
         place
         for place, other in enumerate(board.standings[1:], 2)
         if top and (spread := other.spread(board.by)) and spread.low <= top.high
+        if any(other.params.get(key) != best.params.get(key) for key in board.varying if key not in _BUDGET)
         if board.tol is None or other.converged / len(other.runs) == share
     ]
 

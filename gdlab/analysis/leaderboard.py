@@ -42,7 +42,7 @@ class Table:
 
 def table(board: Board) -> Table:
     """Only the columns that vary, and the measures that some setting has."""
-    keys = [key for key in board.varying if key != "tol" or board.tol is None]
+    keys = board.varying
     if {"alpha", "alpha_scale"} & set(keys):
         keys = list(dict.fromkeys("alpha" if key == "alpha_scale" else key for key in keys))
     wanted = dict.fromkeys(["epochs", "updates", "seconds", "gap", board.by, "val_cost"])

@@ -166,8 +166,9 @@ def _at_tol(run: Run, tol: float, store: Store) -> Run:
         return replace(run, outcome=outcome, metrics=metrics, cause=run.cause if outcome != UNKNOWN else None)
     history = read_history(store, run)
     row = history.arrival(tol, run.params.get("patience", 1), run.stops_early)
+    run = replace(run, command=f"{run.command} tol={tol:g}")
     if row is None:
-        return run
+        return replace(run, diagnosis=run.diagnosis and f"At its own tol, {own:g}: {run.diagnosis}")
     metrics |= {
         "convergence/epochs": float(history.epoch[row]),
         "convergence/updates": float(history.update[row]),
@@ -202,6 +203,7 @@ def _named_apart(boards: list[Board]) -> list[Board]:
         if len(group) > 1:
             firsts = [boards[index].standings[0] for index in group]
             keys = [key for key in Board("", None, "", firsts).varying if key.startswith("dataset.")]
+            keys = [key for key in keys if not any(key in boards[index].varying for index in group)]
             for index, first in zip(group, firsts, strict=True):
                 marks = [f"{key}={first.params.get(key)}" for key in keys] or [
                     f"version {first.runs[0].problem[:6]}"

@@ -1,5 +1,6 @@
 """The commands that start from stored runs."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -163,6 +164,8 @@ def predict(
         predictions = prediction.predict(stored, values or [], file)
     if stored.outcome != "converged":
         notice(f"This run did not converge: its gap is {stored.gap:.2g}.")
+    if any(re.search(r"=\s*[-+.\d]+,[\d.,]+$", value) for value in values or []):
+        notice("A comma is read as part of one number. For several rows, use --input FILE.")
     if missing := int(np.isnan(predictions).sum()):
         notice(f"No prediction for {missing:,} of the rows, which lack a number.")
     if json:

@@ -130,11 +130,8 @@ def explained() -> Iterator[Watcher]:
         notice(f"Error: {error}", "red")
         raise typer.Exit(error.exit_status) from None
     except KeyboardInterrupt as interruption:
-        notice(
-            str(interruption)
-            if isinstance(interruption, Interrupted)
-            else "Interrupted. Run the same command again to go on."
-        )
+        plain = "Interrupted. Run the same command again to go on."
+        notice(str(interruption) if isinstance(interruption, Interrupted) else plain)
         raise typer.Exit(130) from None
     except MemoryError:
         notice("Error: out of memory. Use fewer rows or columns, or fewer datasets in one sweep.", "red")

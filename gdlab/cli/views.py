@@ -164,7 +164,11 @@ def show_comparisons(comparisons: Sequence["Comparison"], tolerance: float) -> N
 
 
 def _epochs(count: int | None, tol: float) -> str:
-    return f"never reaching a gap of {tol:g}" if count is None else f"{count:,} epochs to a gap of {tol:g}"
+    return (
+        f"never reaching a gap of {tol:g}"
+        if count is None
+        else f"{count:,} epoch{'s' * (count != 1)} to a gap of {tol:g}"
+    )
 
 
 def _parameter_names(features: Sequence[str], size: int) -> list[str]:

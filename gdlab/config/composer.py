@@ -18,6 +18,7 @@ from yaml import YAMLError
 
 from gdlab.config import folders
 from gdlab.config.overrides import Override
+from gdlab.core.code import is_built_in
 from gdlab.errors import InputError, unknown
 
 Tree = dict[str, Any]
@@ -62,8 +63,8 @@ class Composer:
                 tree = cast(Tree, OmegaConf.to_container(config, resolve=False))
             hydra = tree.pop("hydra")
             for group, choice in hydra["runtime"]["choices"].items():
-                if group in folders.GROUPS and isinstance(tree.get(group), dict):
-                    tree[group].setdefault("name", choice)
+                if group in folders.GROUPS and group in tree:
+                    self._check_choice(group, choice, tree[group])
             shared, grids = hydra["sweeper"]["params"] or {}, tree.pop("grids", None) or [{}]
             if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
                 raise InputError("grids must be a list of grids, each a mapping like hydra.sweeper.params.")
@@ -91,6 +92,19 @@ class Composer:
         if not plain:  # Merging and deleting are Hydra's business.
             tree, interpolated = self.composed(made).tree, True
         return Point(self._resolved(tree) if interpolated else tree, tuple(made))
+
+    def _check_choice(self, group: str, choice: str, node: Any) -> None:
+        """A file that only sets `optimizer.name` would relabel the run, and choose nothing."""
+        name = node.setdefault("name", choice) if isinstance(node, dict) else node
+        function = str(node.get("function", name)) if isinstance(node, dict) else choice
+        if group == "dataset" and isinstance(node, dict) and "path" in node and is_built_in(function):
+            name = "file"
+        if (
+            not function.endswith(f":{name}")
+            and f"{group}/{name}" in self._files
+            and (is_built_in(function) or node is name)
+        ):
+            raise InputError(f"To choose that {group} in an experiment, write {_choosing(group, name)}.")
 
     def _resolved(self, tree: Tree) -> Tree:
         with self._explained():
@@ -120,6 +134,8 @@ class Composer:
             message = str(error).split("\n\n")[0].split("\n    full_key")[0] or str(error.__cause__)
             for name, path in self._files.items():
                 message = message.replace(str(self._merged / f"{name}.yaml"), str(path))
+            if missing := re.search(r"Could not find 'experiment/(\w+)/(\w+)'", message):
+                message += f". Write {_choosing(*missing.groups())}."
             raise InputError(f"The config cannot be composed: {' '.join(message.split())}") from error
 
 
@@ -141,6 +157,10 @@ def composer(config_dir: Path | None = None) -> Iterator[Composer]:
                 yield Composer(files, Path(merged))
         finally:
             restore_gh_from_backup(outer)
+
+
+def _choosing(group: str, name: str) -> str:
+    return f"`- override /{group}: {name}` under `defaults:`"
 
 
 def _interpolated(value: object) -> bool:

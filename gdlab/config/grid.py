@@ -1,6 +1,6 @@
 """From a command's overrides and an experiment's grids to the points of a sweep."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -10,6 +10,7 @@ from hydra.core.override_parser.types import Glob
 
 from gdlab.config import overrides
 from gdlab.config.composer import Assignment, Composer, Point
+from gdlab.config.folders import GROUPS
 from gdlab.config.keys import flatten
 from gdlab.config.overrides import Interval, Override
 from gdlab.errors import InputError, unknown
@@ -48,7 +49,9 @@ def grids(composer: Composer, texts: Sequence[str]) -> list[Grid]:
     taken = {override.key for override in given}
     result = []
     for grid in composer.composed(groups).grids:
-        own = _parsed(composer, [f"{key}={_sweep_text(value)}" for key, value in flatten(grid).items()])
+        own = _parsed(
+            composer, [f"{key}={overrides.as_sweep(key, value)}" for key, value in flatten(grid).items()]
+        )
         result.append([override for override in own if override.key not in taken] + given)
     return result
 
@@ -61,44 +64,50 @@ def points(composer: Composer, all_grids: Sequence[Grid]) -> list[Point]:
         for values in product(*(override.choices for override in grid))
     )
     found = [composer.point(each) for each in assignments]
-    check_used((override for grid in all_grids for override in grid), found)
+    check_used(all_grids, found)
     return found
 
 
-def check_used(given: Iterable[Override], found: Sequence[Point]) -> None:
+def check_used(all_grids: Sequence[Grid], found: Sequence[Point]) -> None:
     """A key such as optimizer.beta may be missing from some points of a sweep, but not from all."""
     used = {override.key for point in found for override, _ in point.assignments}
-    for override in given:
-        if override.key not in used:
-            raise _unknown_key(override.key, found[0])
+    for grid in all_grids:
+        for index, override in enumerate(grid):
+            # In `schedule=step schedule.every=2 schedule=constant`, the setting goes with its schedule.
+            group = override.key.partition(".")[0]
+            replaced = any(later.key == group for later in grid[index + 1 :])
+            if override.key not in used and not (replaced and any(o.key == group for o in grid[:index])):
+                raise _unknown_key(override.key, found[0])
 
 
 def _unknown_key(key: str, point: Point) -> InputError:
-    known = [*flatten(point.tree), *point.tree]
+    known = [
+        name for name in (*flatten(point.tree), *point.tree) if not name.endswith((".name", ".function"))
+    ]
     if nested := [name for name in known if name.endswith(f".{key}")]:
         return InputError(f"Unknown key '{key}'. Did you mean '{nested[0]}'?")
     group = key.partition(".")[0]
     if isinstance(node := point.tree.get(group), dict) and "name" in node:
         if key == "dataset.path":
             return InputError("dataset.path goes with dataset=file: add that.")
-        own = [name for name in known if name.startswith(f"{group}.") and name != f"{group}.function"]
+        own = [name for name in known if name.startswith(f"{group}.")]
         return unknown(f"key for {group}={node['name']}:", key, own)
     return unknown("key", key, known)
 
 
 def _parsed(composer: Composer, texts: Sequence[str]) -> Grid:
     parsed = [overrides.parse(text) for text in texts]
+    keys = {override.key for override in parsed}
     for index, override in enumerate(parsed):
+        group = override.key.removesuffix(".name")
+        if group != override.key and group in GROUPS and f"{group}.function" not in keys:
+            parsed[index] = override = Override(group, override.values)  # MLflow shows the choice this way.
         if isinstance(override.values, Glob):
             matches = override.values.filter(composer.options(override.key))
             if not matches:
                 raise InputError(f"'{texts[index]}' matches nothing.")
             parsed[index] = replace(override, values=matches)
     return parsed
-
-
-def _sweep_text(value: Any) -> str:
-    return value if isinstance(value, str) else overrides.spelled(value)
 
 
 def assign(key: str, value: Any) -> Assignment:

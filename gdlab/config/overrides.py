@@ -99,6 +99,16 @@ def spelled(value: Any) -> str:
     return "null" if value is None else str(value).lower()
 
 
+def as_sweep(key: str, value: Any) -> str:
+    """A grid's YAML value in sweep syntax. A list gives its items, unless the key itself takes a list."""
+    if not isinstance(value, list):
+        return value if isinstance(value, str) else spelled(value)
+    takes_list = (key == "init" or _LIST_KEYS.fullmatch(key)) and not any(
+        isinstance(item, list) for item in value
+    )
+    return spelled(value) if takes_list or not value else f"choice({spelled(value)[1:-1]})"
+
+
 def check_size(points: int) -> None:
     if points > MOST_POINTS:
         raise InputError(

@@ -58,9 +58,7 @@ class Parser:
                 raise InputError("l2 applies to least squares only. Add the penalty to the function itself.")
         node = tree.get("dataset") if regression else tree["objective"]
         if regression and not isinstance(node, dict):
-            raise InputError(
-                "The config names no dataset. In an experiment, write `defaults: [override /dataset: NAME]`."
-            )
+            raise InputError("The config names no dataset.")
         if (key := repr(node)) not in self._subjects:
             self._subjects[key] = (
                 DatasetConfig.parse(tree["dataset"]) if regression else Objective.parse(node, self._load)

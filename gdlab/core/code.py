@@ -4,10 +4,11 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -39,11 +40,9 @@ class Code:
     def place(self) -> str:
         return f"{self.function.__code__.co_filename}, line {self.function.__code__.co_firstlineno}"
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self) -> AbstractContextManager[None]:
         """Report an exception from this function at the user's own line."""
-        with _blamed(self.function.__code__.co_filename):
-            yield
+        return nullcontext() if self.built_in else _blamed(self.function.__code__.co_filename)
 
     def arguments(self, group: str, given: Mapping[str, Any], skip: int = 0) -> dict[str, Any]:
         """The function's parameters after the first `skip`, with `given` laid over their defaults."""
@@ -139,6 +138,12 @@ def _execute(path: Path) -> tuple[ModuleType, list[bytes]]:
     """
     module = ModuleType(f"gdlab_user_{path.stem}")
     module.__file__ = str(path)
+    if module.__name__ in sys.modules:
+        raise InputError(
+            f'{path} calls gdlab when it is loaded. Put that under `if __name__ == "__main__":`.'
+        )
+    # The caller may have imported a neighbour before it was edited.
+    earlier = {name: sys.modules.pop(name) for name in list(sys.modules) if _lies_beside(name, path)}
     source, known = path.read_bytes(), set(sys.modules)
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.parent))
@@ -151,21 +156,25 @@ def _execute(path: Path) -> tuple[ModuleType, list[bytes]]:
         sys.path.remove(str(path.parent))
         del sys.modules[module.__name__]
         neighbours = [name for name in sorted(set(sys.modules) - known) if _lies_beside(name, path)]
-        files = [getattr(sys.modules.pop(name), "__file__", None) for name in neighbours]
-    return module, [source, *(Path(file).read_bytes() for file in files if file)]
+        files = [Path(str(sys.modules.pop(name).__file__)) for name in neighbours]
+        sys.modules.update(earlier)
+    return module, [source, *(file.read_bytes() for file in files)]
 
 
 def _lies_beside(module_name: str, path: Path) -> bool:
-    top = path.parent / module_name.partition(".")[0]
-    installed = top.name == "gdlab" or "site-packages" in path.parts
-    file = Path(getattr(sys.modules[module_name], "__file__", None) or top)
-    return not installed and file.exists() and (file == top.with_suffix(".py") or file.is_relative_to(top))
+    top = f"{path.parent}{os.sep}{module_name.partition('.')[0]}"
+    file = (
+        vars(module).get("__file__") if isinstance(module := sys.modules[module_name], ModuleType) else None
+    )
+    installed = module_name.partition(".")[0] == "gdlab" or "site-packages" in path.parts
+    return not installed and isinstance(file, str) and (file == f"{top}.py" or file.startswith(top + os.sep))
 
 
 @contextmanager
 def _blamed(filename: str) -> Iterator[None]:
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # Its printing must not spoil --json.
+            yield
     except GdlabError:
         raise
     except SyntaxError as error:

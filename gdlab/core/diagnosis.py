@@ -47,41 +47,35 @@ def diagnose(result: Result) -> Diagnosis | None:
 
 
 def _regression(result: Result, problem: LeastSquares, tol: float) -> Diagnosis:
-    plan = result.plan
     cause, finding = _too_large(result) or _short_of_optimum(result, problem, tol)
-    fix: Fix = {}
-    if not problem.normalize and not problem.l2 and isinstance(plan.settings.init, str):
-        scaled = _normalized(problem)
-        before, after = problem.spectrum.condition_number, scaled.spectrum.condition_number
-        if before > BADLY_SCALED * after:
-            scaling = (
-                f"features are badly scaled (condition number {before:.2g}; {after:.2g} once normalised)"
-            )
-            if cause in ("alpha_too_large", "noise_floor"):
-                finding = f"{finding[:-1]}, and the {scaling}."
-            else:
-                cause, finding = "badly_scaled", f"The {scaling}, so the gap is still {result.distance:.2g}."
-            # No normalised row is longer than this, short of a gross outlier.
-            steepest = 4.0 * scaled.size + 20 if plan.pace.noisy else 0.0
-            start = np.zeros(scaled.size)
-            problem, plan = scaled, replace(plan, start=start, row_curvature=steepest)
-            fix = {"dataset.normalize": True} | ({"init": "zeros"} if plan.settings.init != "zeros" else {})
-    if remedy := remedies.converging(problem, plan, tol):
-        return Diagnosis(cause, finding, fix | remedy | {"tol": tol})
-    return Diagnosis(cause, finding, fix | _last_resort(result, rescaled=bool(fix)))
+    before, (scaled, plan, fix) = problem.spectrum.condition_number, _rescaled(problem, result.plan)
+    if fix:
+        after = scaled.spectrum.condition_number
+        scaling = f"features are badly scaled (condition number {before:.2g}; {after:.2g} once normalised)"
+        if cause in ("alpha_too_large", "noise_floor"):
+            finding = f"{finding[:-1]}, and the {scaling}."
+        else:
+            cause, finding = "badly_scaled", f"The {scaling}, so the gap is still {result.distance:.2g}."
+    return Diagnosis(
+        cause, finding, fix | (remedies.converging(scaled, plan, tol) or remedies.settling(scaled, plan))
+    )
+
+
+def _rescaled(problem: LeastSquares, plan: Plan) -> tuple[LeastSquares, Plan, Fix]:
+    """The problem and plan with normalised features, and the fix that gives them, if that helps much."""
+    scaled = problem if problem.normalize else _normalized(problem)
+    if problem.spectrum.condition_number <= BADLY_SCALED * scaled.spectrum.condition_number:
+        return problem, plan, {}
+    # No normalised row is longer than this, short of a gross outlier.
+    steepest = 4.0 * scaled.size + 20 + problem.l2 if plan.pace.noisy else 0.0
+    settings = replace(plan.settings, init="zeros")
+    fix: Fix = {"dataset.normalize": True} | ({"init": "zeros"} if plan.settings.init != "zeros" else {})
+    return scaled, replace(plan, settings=settings, start=np.zeros(scaled.size), row_curvature=steepest), fix
 
 
 @lru_cache(maxsize=2)
 def _normalized(problem: LeastSquares) -> LeastSquares:
-    return LeastSquares(problem.factor, problem.names)
-
-
-def _last_resort(result: Result, rescaled: bool = False) -> Fix:
-    """Where `tol` is out of practical reach: stop diverging, or settle for the gap that was reached."""
-    if rescaled or _too_large(result):
-        return {"alpha": "auto"}
-    tol = theory.rounded_up(2 * float(_late(result).max()), 1)
-    return {"tol": tol, "epochs": max(result.plan.epochs, result.plan.settings.patience)}
+    return LeastSquares(problem.factor, problem.names, l2=problem.l2)
 
 
 def _late(result: Result) -> Any:
@@ -164,13 +158,13 @@ def _without_theory(result: Result, tol: float) -> tuple[str, str]:
     plan, late = result.plan, _late(result)
     if (np.diff(late) > 0).sum() > len(late) / 5:
         return _hovering(result, tol)
-    if np.ptp(late) <= 1e-3 * late.max() and result.distance > result.history.distance.min() * 1.01:
-        return _hovering(result, tol)
     if _decayed(result):
         return "decayed_too_soon", _decay(result)
     if plan.alpha < (auto := _auto(result)) / 2:
         unfinished = _unfinished(result, tol).removeprefix("The")
         return "alpha_too_small", f"α = {plan.alpha:.4g} is too small (auto is {auto:.2g}): the{unfinished}"
+    if len(late) > 1 and np.ptp(late) <= 1e-4 * late.max():
+        return _hovering(result, tol)
     return "out_of_epochs", _unfinished(result, tol)
 
 
@@ -195,9 +189,11 @@ def _decay(result: Result) -> str:
 def _hovering(result: Result, tol: float) -> tuple[str, str]:
     noisy = result.plan.pace.noisy
     opening = "Stuck at the noise floor" if noisy else "The steps keep overshooting"
+    low, high = (f"{gap:.2g}" for gap in (_late(result).min(), _late(result).max()))
+    level = f"around {low}" if low == high else f"between {low} and {high}"
     return "noise_floor" if noisy else "overshooting", (
         f"{opening}: with α = {result.history.alpha[-2:][0]:.3g} the {_distance_name(result)} hovers"
-        f" between {_late(result).min():.2g} and {_late(result).max():.2g}, where tol is {tol:g}."
+        f" {level}, where tol is {tol:g}."
     )
 
 
@@ -219,7 +215,7 @@ def _function(result: Result, tol: float) -> Diagnosis:
     cause, finding = _too_large(result) or _without_theory(result, tol)
     if cause == "unbounded":
         return Diagnosis(cause, finding, {})
-    if cause == "overshooting":
+    if cause == "overshooting" or plan.pace.rule.steps.rebounds:
         return Diagnosis(
             cause, finding, {"alpha": "auto", "schedule": "cosine", "epochs": 10 * plan.epochs, "tol": tol}
         )
@@ -246,15 +242,18 @@ def _lagging_theta(result: Result, problem: LeastSquares) -> Diagnosis | None:
     tol = theory.rounded_down(
         curvature * (THETA_TOLERANCE / 2 * problem.optimum_norm) ** 2 / (2 * problem.scale), 1
     )
-    if remedy := remedies.converging(problem, plan, tol):
-        return Diagnosis("theta_not_converged", f"{finding}.", remedy | {"tol": tol})
-    if not problem.normalize:
-        return Diagnosis("theta_not_converged", f"{finding}.", {"dataset.normalize": True, "alpha": "auto"})
+    scaled, plan, fix = _rescaled(problem, plan)
+    if remedy := remedies.converging(scaled, plan, tol):
+        return Diagnosis("theta_not_converged", f"{finding}.", fix | remedy)
     first, second = np.argsort(-np.abs(problem.factor.directions[flattest]))[:2]
     pair = sorted((first, second), key=lambda j: abs(problem.optimum[problem.intercept + j]))
     weaker, stronger = (problem.names[j] for j in pair)
     finding = f"{finding}, as {stronger} and {weaker} are nearly collinear."
-    return Diagnosis("theta_not_converged", finding, {"dataset.exclude": [weaker]})
+    return Diagnosis(
+        "theta_not_converged",
+        finding,
+        fix | {"dataset.exclude": [weaker]} | ({"alpha": "auto"} if fix else {}),
+    )
 
 
 def _denoised(problem: LeastSquares, slopes: Any) -> Any:

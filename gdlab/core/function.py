@@ -54,15 +54,37 @@ class PlainFunction:
         self._landscapes: dict[bytes, Landscape] = {}
 
     def cost(self, theta: Floats) -> float:
+        code = self.objective.code
         try:
-            return float(self.objective.code.function(theta.copy(), **self.objective.parameters))
+            value = np.asarray(code.function(theta.copy(), **self.objective.parameters))
         except OverflowError:  # Python's `math` raises where NumPy returns infinity.
             return np.inf
+        if value.size != 1 or value.dtype.kind not in "fiu":
+            raise InputError(f"{code.place}: {code.name}() must return one number.")
+        return float(value.item())
 
     def gradient(self, theta: Floats) -> Floats:
         if self._known.gradient is not None:
             slope = self._known.gradient(theta.copy(), **self.objective.parameters)
             return np.asarray(slope, dtype=np.float64).reshape(self.size)
+        return self._numerical_gradient(theta)
+
+    def check_gradient(self, start: Floats) -> None:
+        """A wrong gradient would pass for convergence, or for a wrong α."""
+        theta = start + 0.0137 * np.arange(1, self.size + 1) / self.size  # Off any kink or symmetry
+        if self._known.gradient is None or self.objective.code.built_in or self.size > 1000:
+            return
+        with self.objective.code.blamed(), np.errstate(all="ignore"):
+            stated, measured = self.gradient(theta), self._numerical_gradient(theta)
+            allowed = 1e-2 * np.abs(measured).max() + 1e-8 * (1 + abs(self.cost(theta)))
+        if (differences := np.abs(stated - measured)).max() > allowed:
+            j = int(differences.argmax())
+            raise InputError(
+                f"{self.objective.code.place}: the stated gradient does not fit the function."
+                f" Near the start it gives {stated[j]:.4g} for θ[{j}], but the slope is {measured[j]:.4g}."
+            )
+
+    def _numerical_gradient(self, theta: Floats) -> Floats:
         nudges = np.diag(_DIFFERENCE * np.maximum(np.abs(theta), 1))
         rises = np.array([self.cost(theta + h) - self.cost(theta - h) for h in nudges])
         return np.asarray(rises / (2 * nudges.diagonal()))
@@ -79,7 +101,12 @@ class PlainFunction:
                 cost[index] = self.cost(thetas[index])
                 if self.optimum_cost is None:
                     distance[index] = np.hypot.reduce(self.gradient(thetas[index]), initial=0.0)
-        return cost, distance if self.optimum_cost is None else np.abs(cost - self.optimum_cost)
+        if (least := self.optimum_cost) is None:
+            return cost, distance
+        if (cost < least - 1e-3 * (abs(least) or 1e-6)).any():
+            lowest = f"{np.nanmin(cost):.6g}, below its stated minimum of {least:g}"
+            raise InputError(f"{self.objective.code.place}: the function reached {lowest}.")
+        return cost, np.abs(cost - least)
 
     def validation_cost(self, thetas: Floats) -> None:
         return None

@@ -29,6 +29,10 @@ class objective:
     spread: float = 1.0
     """The standard deviation of `init=random`."""
 
+    def __new__(cls, first: Any = None, *_: Any, **__: Any) -> Any:
+        """Used bare, as `@objective`, it states nothing."""
+        return first if callable(first) else super().__new__(cls)
+
     def __call__(self, function: Function) -> Function:
         vars(function)["objective"] = self
         return function

@@ -104,6 +104,10 @@ def chosen(
     given = dict(value) if isinstance(value, Mapping) else {"function" if callable(value) else "name": value}
     name, function = given.pop("name", None), given.pop("function", None)
     if function is None:
+        if isinstance(value, Mapping) and name not in built_ins.__all__:
+            raise InputError(
+                f"{unknown(group, name, built_ins.__all__)} One of your own needs `function: file.py:name`."
+            )
         found = _built_in(group, built_ins, str(name))
     else:
         found = code.wrap(function) if callable(function) else load(str(function))
@@ -134,5 +138,8 @@ def _rule(function: Code) -> Rule:
         moved = rule.apply([np.zeros(3) for _ in range(1 + len(memory))], np.array([1.0, -2.0, 3.0]), 0.1, {})
     if len(moved) != 1 + len(memory) or any(np.shape(value) != (3,) for value in moved):
         expected = ", ".join(["theta", *memory])
-        raise InputError(f"{function.place}: {function.name}() must return {expected}, each an array like θ.")
+        raise InputError(
+            f"{function.place}: {function.name}() must return {expected}, each an array like θ."
+            + (" A parameter without a default is memory; give a setting a default." if memory else "")
+        )
     return rule

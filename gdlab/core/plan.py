@@ -115,6 +115,8 @@ def make_plan(settings: Settings, problem: Problem, examples: Examples | None) -
     epochs = settings.epochs or auto_epochs(m, noisy)
     checks.count("epochs", epochs, most=2**62 // updates_per_epoch)
     start = _start(settings, problem)
+    if isinstance(problem, PlainFunction):
+        problem.check_gradient(start)
     row_curvature = examples.largest_norm + settings.l2 if examples and noisy else 0.0
 
     if schedule.code.function is schedules.inverse_time and schedule.parameters["c1"] is not None:

@@ -27,7 +27,16 @@ def converging(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
     fix = _noisy(problem, plan, tol) if plan.pace.noisy else None
     if fix is None and not plan.pace.rule.plain:
         fix = _by_trial(problem, _Alike(plan), tol)
-    return fix or _plain_batch(problem, plan, tol)
+    fix = fix or _plain_batch(problem, plan, tol)
+    return fix and fix | {"tol": tol}
+
+
+def settling(problem: LeastSquares, plan: Plan) -> Fix:
+    """Where `tol` is out of practical reach: the gap that batch descent does reach in good time."""
+    modes = theory.modes(problem, plan.start)
+    epochs = min(MOST_EPOCHS, PRACTICAL_WORK / max(problem.rows.size, 1)) // 2
+    tol = theory.rounded_up(max(float(modes.gap_after(modes.max_stable_alpha / 2, epochs)), 1e-20), 1)
+    return (_plain_batch(problem, plan, tol) or {"alpha": "auto"}) | {"tol": tol}
 
 
 def epochs_with_margin(plan: Plan, needed: float) -> int:

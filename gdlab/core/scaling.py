@@ -62,7 +62,9 @@ def mean_and_std(X: Floats) -> tuple[Floats, Floats]:
     """Of each column, with ddof = 0. A spread that is only rounding counts as none."""
     mean, std = np.zeros((2, X.shape[1]))
     if not _moments(X, mean, std):
-        raise InputError("The data holds numbers beyond 1e140, whose squares overflow. Rescale them.")
+        raise InputError(
+            "The data is beyond 1e140 or below 1e-140, where squares overflow or vanish. Rescale it."
+        )
     return mean, std
 
 
@@ -86,6 +88,7 @@ def _moments(X: Floats, mean: Floats, std: Floats) -> bool:
         offset = mean[j] / m
         mean[j] = guess[j] + offset
         representable &= abs(mean[j]) < 1e140 and std[j] / m < 1e280
+        representable &= not (0 < max(abs(mean[j]), abs(X[0, j])) < 1e-140 and std[j] / m < 1e-280)
         std[j] = np.sqrt(max(std[j] / m - offset * offset, 0.0))
         if std[j] <= 2 * EPSILON * abs(mean[j]):
             std[j] = 0.0

@@ -44,6 +44,19 @@ class Job:
         return self.label if self.plan.seed is None else f"{self.label} seed={self.plan.seed}"
 
     @property
+    def source(self) -> str:
+        """The same for all runs on one problem as configured, whatever its file held at the time."""
+        tree, data = self.config.tree, self.site.data
+        return _digest(
+            [
+                tree.get("dataset"),
+                tree.get("objective"),
+                self.plan.settings.l2,
+                len(self.plan.start) if data is None else data.path,
+            ]
+        )
+
+    @property
     def has_user_code(self) -> bool:
         return bool(user_code(self))
 
@@ -68,7 +81,7 @@ def make_jobs(configs: Sequence[RunConfig], workbench: Workbench) -> list[Job]:
             plan,
             _digest([setting, plan.seed]),
             setting,
-            _point(config, plan),
+            _point(config, site, plan),
             labels[setting],
             colors[setting],
         )
@@ -105,10 +118,11 @@ def _setting(site: Site, plan: Plan) -> str:
     return _digest([code.solver_digest(), site.digest, normalize, plan.essence()])
 
 
-def _point(config: RunConfig, plan: Plan) -> str:
+def _point(config: RunConfig, site: Site, plan: Plan) -> str:
     """A digest of the config as written, which outlasts edits to the data and the code."""
     batch_size = plan.pace.batch_size if plan.pace.noisy else None
-    return _digest({**config.tree, "seed": plan.seed, "batch_size": batch_size, "alpha": plan.settings.alpha})
+    written = {**config.tree, "seed": plan.seed, "batch_size": batch_size, "alpha": plan.settings.alpha}
+    return _digest([written, site.data.path if site.data else None])
 
 
 def _digest(value: Any) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from gdlab.study.jobs import Job
 from gdlab.tracking import KEY_TAG, Entry, Store, StoredRun
-from gdlab.tracking.record import CURRENT_TAG, OUTCOME_TAG, POINT_TAG, Run
+from gdlab.tracking.record import CURRENT_TAG, OUTCOME_TAG, POINT_TAG, PROBLEM_TAG, SOURCE_TAG, Run
 
 _BATCH_RUNS, _BATCH_SECONDS = 250, 0.5
 
@@ -22,14 +22,19 @@ class Ledger:
         store.prepare(experiment)
         self._stored: dict[str, str] = {}
         self._current: dict[str, list[str]] = defaultdict(list)
-        for run_id, tags in store.index(experiment, [KEY_TAG, OUTCOME_TAG, POINT_TAG, CURRENT_TAG]).items():
+        self._versions: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        """The current runs on each version of each source's data."""
+        wanted = [KEY_TAG, OUTCOME_TAG, POINT_TAG, CURRENT_TAG, SOURCE_TAG, PROBLEM_TAG]
+        for run_id, tags in store.index(experiment, wanted).items():
             if reuse and tags.get(OUTCOME_TAG) != "failed":
                 self._stored[tags[KEY_TAG]] = run_id
             if tags.get(CURRENT_TAG) == "true":
                 self._current[tags.get(POINT_TAG, "")].append(run_id)
+                self._versions[tags.get(SOURCE_TAG, "")][tags.get(PROBLEM_TAG, "")].append(run_id)
 
     def reuse(self, jobs: Sequence[Job]) -> set[str]:
         """Take up the stored runs of these jobs, and return their keys."""
+        self._retire_earlier_data(jobs)
         points = {self._stored[job.key]: job.point for job in jobs if job.key in self._stored}
         runs = [Run.read(stored) for stored in self._store.runs(self._experiment, points)] if points else []
         self.runs |= {run.key: run for run in runs}
@@ -68,6 +73,18 @@ class Ledger:
         if self._waiting:
             self._store.keep(self._experiment, self._waiting)
         return len(self.runs.keys() | {entry.tags[KEY_TAG] for entry in self._waiting})
+
+    def _retire_earlier_data(self, jobs: Sequence[Job]) -> None:
+        """Runs on what a file used to hold are outdated, also those that this sweep does not repeat."""
+        outdated = [
+            run_id
+            for job in {job.site: job for job in jobs}.values()
+            for problem, ids in self._versions.pop(job.source, {}).items()
+            if problem != job.site.digest
+            for run_id in ids
+        ]
+        if outdated:
+            self._store.tag_runs(outdated, {CURRENT_TAG: "false"})
 
     def _supersede(self, replacements: Sequence[tuple[str, str]]) -> None:
         """Mark the runs that stood for these points before."""

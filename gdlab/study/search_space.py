@@ -1,6 +1,7 @@
 """What `gdlab tune` searches over."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ from gdlab.core import checks
 from gdlab.errors import InputError
 from gdlab.study.jobs import Job, make_jobs
 
-_OPENING_TRIALS = 10
 _DEFINES_THE_PROBLEM = ("objective", "l2", "tol", "seed")
 
 
@@ -24,7 +24,10 @@ class SearchSpace:
     """What the user gave to search over and, if that is no interval, α and the rule's own settings."""
 
     def __init__(self, hydra: Composer, grids: Sequence[grid.Grid], config_dir: Path | None) -> None:
-        self._hydra, self._grids, self._config_dir = hydra, grids, config_dir
+        self._hydra, self._config_dir = hydra, config_dir
+        self._grids = [arm for overrides in grids for arm in _one_per_optimizer(overrides)]
+        self.arms = range(len(self._grids))
+        """The parts that are searched apart, so that a poor start costs no optimizer its trials."""
         self._parser, self._workbench = Parser(), Workbench()
         self._given = {override.key for overrides in grids for override in overrides}
         swept = [override for overrides in grids for override in overrides if override.swept]
@@ -47,19 +50,15 @@ class SearchSpace:
                 points.append(
                     self._hydra.point([(o, ends[o.key][index % len(ends[o.key])]) for o in overrides])
                 )
-        grid.check_used((override for overrides in self._grids for override in overrides), points)
+        grid.check_used(self._grids, points)
         request = make_request(points, self._config_dir, self._parser)
         jobs = make_jobs(request.configs, self._workbench)
         if not jobs[0].plan.settings.tol:
             raise InputError("`gdlab tune` minimises the epochs to converge, so it needs a tol above 0.")
         return request, jobs
 
-    def suggest(self, trial: optuna.Trial) -> list[Assignment]:
-        number = trial.suggest_categorical("grid", range(len(self._grids)))
-        chosen = [
-            (override, _suggest(trial, f"{number}:{override.key}", override))
-            for override in self._grids[number]
-        ]
+    def suggest(self, trial: optuna.Trial, arm: int) -> list[Assignment]:
+        chosen = [(override, _suggest(trial, override)) for override in self._grids[arm]]
         return chosen + self._own_settings(trial, chosen) if self._open else chosen
 
     def jobs(self, settings: Sequence[list[Assignment]], seeds: int) -> list[Job]:
@@ -80,7 +79,7 @@ class SearchSpace:
         for key, value in _betas(job).items():
             if f"optimizer.{key}" not in self._given:
                 # What matters about a β is its distance from 1.
-                rest = trial.suggest_float(f"{optimizer.name}:{key}", min(1e-3, 1 - value), 1.0, log=True)
+                rest = trial.suggest_float(f"1-{key}", min(1e-3, 1 - value), 1.0, log=True)
                 values[f"optimizer.{key}"] = parameters[key] = round(1 - rest, 6)
         if not self._given & {"alpha", "alpha_scale"}:
             land, steps = job.plan.landscape(job.site.problem), optimizer.rule.steps
@@ -88,18 +87,26 @@ class SearchSpace:
                 top, decades = (limit.alpha, 2) if limit.exact else (2 * limit.alpha, 4)
             else:
                 top, decades = 300 * steps.auto(land, parameters), 4
-            depth = trial.suggest_float(f"{optimizer.name}:alpha", 0.0, 1.0)
+            depth = trial.suggest_float("alpha depth", 0.0, 1.0)
             values["alpha"] = _rounded(top * 10 ** (-decades * depth))
         return [grid.assign(key, value) for key, value in values.items()]
 
+    def opening_trials(self, arm: int, count: int) -> Iterator[dict[str, float]]:
+        """Spread α over its range, with the rule's own settings and with less momentum in turn."""
+        (job,) = self.jobs([[(override, _ends(override)[0]) for override in self._grids[arm]]], 1)
+        for number in range(count):
+            factor = (1, 5, 2.5)[number % 3]
+            betas = {f"1-{key}": min(factor * (1 - beta), 1.0) for key, beta in _betas(job).items()}
+            yield betas | {"alpha depth": ((number + 0.3) / count) ** 2}
 
-def opening_trials(jobs: Sequence[Job]) -> Iterator[dict[str, float]]:
-    """The first trials spread α over its range, and leave each rule's own settings as they are."""
-    usual = {
-        f"{job.plan.optimizer.name}:{key}": 1 - beta for job in jobs for key, beta in _betas(job).items()
-    }
-    for number in range(_OPENING_TRIALS):
-        yield usual | {f"{job.plan.optimizer.name}:alpha": (number + 0.05) / _OPENING_TRIALS for job in jobs}
+
+def _one_per_optimizer(overrides: grid.Grid) -> list[grid.Grid]:
+    named = [override for override in overrides if override.key == "optimizer"]
+    if not named:
+        return [overrides]
+    return [
+        [replace(o, values=[name]) if o is named[-1] else o for o in overrides] for name in named[-1].choices
+    ]
 
 
 def _betas(job: Job) -> dict[str, float]:
@@ -119,7 +126,8 @@ def _whole(override: Override) -> bool:
     return isinstance(override.values, Interval) and (override.values.whole or counted)
 
 
-def _suggest(trial: optuna.Trial, name: str, override: Override) -> Any:
+def _suggest(trial: optuna.Trial, override: Override) -> Any:
+    name = override.key
     if isinstance(interval := override.values, Interval):
         if _whole(override):
             return trial.suggest_int(name, int(interval.low), int(interval.high), log=interval.log)

@@ -128,8 +128,10 @@ def carry_out(request: Request, watcher: Watcher, *, records: bool, plots: bool 
 
 def mention_data(jobs: Sequence[Job], watcher: Watcher) -> None:
     notes: list[str] = []
-    for site in dict.fromkeys(job.site for job in jobs):
+    for site, job in {job.site: job for job in jobs}.items():
         if site.data and isinstance(site.problem, LeastSquares):
+            if site.data.path and job.config.tree["dataset"].get("target") is None:
+                notes.append(f"The target is '{site.data.target}'; dataset.target chooses another column.")
             notes += [*site.data.notes, *theory.remarks(site.problem)]
     for note in dict.fromkeys(notes):
         watcher.notice(note)

@@ -10,12 +10,14 @@ import optuna
 from gdlab.config import grid
 from gdlab.config.composer import composer
 from gdlab.core.plan import Plan
-from gdlab.study.search_space import SearchSpace, opening_trials
+from gdlab.study.search_space import SearchSpace
 from gdlab.study.study import Findings, mention_data, open_study
 from gdlab.study.watcher import Watcher
 from gdlab.tracking.record import Run
 
 BATCH = 5
+_SHARED = 0.7
+"""The part of the trials that the optimizers share equally."""
 _HOPELESS = 1000.0
 
 
@@ -26,21 +28,43 @@ def tune(overrides: Sequence[str], config_dir: Path | None, watcher: Watcher, *,
         request, opening = space.check()
         mention_data(opening, watcher)
         harness = request.harness
-        seed = request.configs[0].settings.seed % 2**32
-        search = optuna.create_study(
-            sampler=optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
-        )
-        for parameters in opening_trials(opening):
-            search.enqueue_trial(parameters)
+        share = math.ceil(_SHARED * harness.trials / len(space.arms))
+        searches = [_search(space, arm, share, request.configs[0].settings.seed) for arm in space.arms]
         with open_study(request, watcher, records=records) as study:
             for done in range(0, harness.trials, BATCH):
-                trials = [search.ask() for _ in range(min(BATCH, harness.trials - done))]
-                jobs = space.jobs([space.suggest(trial) for trial in trials], harness.seeds)
+                arms = [
+                    _next_arm(searches, number, share)
+                    for number in range(done, min(done + BATCH, harness.trials))
+                ]
+                trials = [searches[arm].ask() for arm in arms]
+                jobs = space.jobs(list(map(space.suggest, trials, arms)), harness.seeds)
                 runs = study.conduct(jobs)
                 for index, trial in enumerate(trials):
                     own = slice(index * harness.seeds, (index + 1) * harness.seeds)
-                    search.tell(trial, _loss(runs[own], jobs[own.start].plan))
+                    trial.study.tell(trial, _loss(runs[own], jobs[own.start].plan))
             return study.findings()
+
+
+def _search(space: SearchSpace, arm: int, share: int, seed: int) -> optuna.Study:
+    opening = min(10, max(3, share // 3))
+    sampler = optuna.samplers.TPESampler(
+        seed=seed % 2**32, n_startup_trials=opening, multivariate=True, constant_liar=True
+    )
+    search = optuna.create_study(sampler=sampler)
+    for parameters in space.opening_trials(arm, opening):
+        search.enqueue_trial(parameters)
+    return search
+
+
+def _next_arm(searches: Sequence[optuna.Study], number: int, share: int) -> int:
+    """Each has its share in turn; the trials that remain go to the leader."""
+    if number < max(share * len(searches), BATCH + len(searches)):
+        return number % len(searches)
+    losses = [
+        min((t.value for t in search.get_trials(False) if t.value is not None), default=math.inf)
+        for search in searches
+    ]
+    return losses.index(min(losses))
 
 
 def _loss(runs: Sequence[Run], plan: Plan) -> float:

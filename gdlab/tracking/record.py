@@ -18,6 +18,7 @@ MOST_THETAS = 32
 """How many of θ's values get a metric and a column of the history."""
 
 OUTCOME_TAG, POINT_TAG, CURRENT_TAG = "gdlab.outcome", "gdlab.point", "gdlab.current"
+PROBLEM_TAG, SOURCE_TAG = "gdlab.problem", "gdlab.source"
 _RANKED_METRICS = ("final/", "convergence/", "config/")
 
 
@@ -59,7 +60,7 @@ class Run:
             point=tags.get(POINT_TAG, stored.id),
             current=tags.get(CURRENT_TAG) != "false",
             stops_early=tags.get("gdlab.stops_early") != "false",
-            problem=tags.get("gdlab.problem", ""),
+            problem=tags.get(PROBLEM_TAG, ""),
             problem_name=tags.get("gdlab.problem_name", ""),
             split=tags.get("gdlab.split"),
             cause=tags.get("gdlab.cause"),
@@ -122,6 +123,9 @@ class Record:
         try:
             values = orjson.loads(content)
             check_format(values["format"], source)
+            for name in ("config", "preprocessing", "data", "code", "versions"):
+                if not isinstance(values.get(name) or (None if name == "config" else {}), dict):
+                    raise TypeError(f"its '{name}' is not a mapping")
             return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
         except (orjson.JSONDecodeError, KeyError, TypeError) as error:
             raise InputError(f"{source} is damaged or is not a result of gdlab's ({error}).") from error

@@ -110,3 +110,13 @@ def test_a_long_board_accounts_for_every_setting():
     exported = pd.read_csv(io.StringIO(gdlab("compare --csv").stdout))
     assert exported["rank"].tolist() == list(range(1, 91))
     assert exported["diverged"].tolist() == [0] * 61 + [1] * 29
+
+
+def test_a_setting_is_no_rival_of_itself_and_the_command_gives_the_row_shown():
+    gdlab("sweep alpha=0.3 tol=1e-3,1e-4 epochs=100,200")
+    found = answer("compare --tol 1e-2")
+    assert not [note for note in found["notes"] if "told apart" in note]
+    best = found["ranking"][0]
+    assert (
+        answer(best["command"].removeprefix("gdlab "))["runs"][0]["convergence"]["epochs"] == best["epochs"]
+    )

@@ -114,7 +114,7 @@ def test_an_experiment_joins_grids_and_the_command_wins(folder):
     (folder / "experiments").mkdir()
     (folder / "experiments/mine.yaml").write_text(
         "tol: 1e-3\nhydra: {sweeper: {params: {seed: '0,1'}}}\n"
-        "grids:\n- {optimizer: adam, alpha: '1,2'}\n- {optimizer: momentum, optimizer.beta: 0.5, alpha: 3}\n"
+        "grids:\n- {optimizer: adam, alpha: [1, 2]}\n- {optimizer: momentum, optimizer.beta: 0.5, alpha: 3}\n"
     )
     found = [
         (t["seed"], t["optimizer"]["name"], t["alpha"], t["tol"]) for t in trees("+experiment=mine", "seed=7")

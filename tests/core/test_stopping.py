@@ -177,7 +177,9 @@ def test_bad_settings(settings, message):
         gdlab.solve(*PORTLAND, **settings)
 
 
-@pytest.mark.parametrize(("X", "message"), [([1, np.nan, 3], "nan"), ([1e200, 2e200, 0], "overflow")])
+@pytest.mark.parametrize(
+    ("X", "message"), [([1, np.nan, 3], "nan"), ([1e200, 2e200, 0], "overflow"), ([1e-200, 0, 0], "vanish")]
+)
 def test_bad_arrays(X, message):
     with pytest.raises(gdlab.InputError, match=message):
         gdlab.solve(X, [1, 2, 3])

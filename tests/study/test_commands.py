@@ -211,3 +211,43 @@ def test_awkward_names_stay_text(folder):
     assert exported["problem"].str.startswith("'=é (1)").all()
     for entry in answer("compare")["ranking"]:
         assert answer(entry["command"].removeprefix("gdlab "))["runs"][0]["run_id"] == entry["run_ids"][0]
+
+
+def test_a_name_chooses_and_never_relabels(folder):
+    assert (
+        api.run("optimizer.name=adam plots=false").theta
+        == api.solve(*PORTLAND, optimizer="adam").theta.tolist()
+    )
+    (folder / "experiments").mkdir()
+    for text, fix in {
+        "optimizer: {name: adam}": "override /optimizer: adam",
+        "dataset: diabetes": "override /dataset: diabetes",
+        "dataset: {path: a.csv}": "override /dataset: file",
+        "defaults: [schedule: step]": "override /schedule: step",
+    }.items():
+        (folder / "experiments/mine.yaml").write_text(text)
+        assert fix in gdlab("run experiment=mine", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "schedule=step schedule.every=2",
+        "schedule=inverse_time schedule.c1=0.1 schedule.c2=1",
+        "optimizer=momentum optimizer.beta=0.5 dataset.degree=3 epochs=500",
+        "dataset=diabetes dataset.normalize=false l2=0.1",
+        "dataset.normalize=false init=[1,0,0]",
+        "dataset.degree=6 tol=1e-12",
+        "objective=rosenbrock optimizer=rmsprop epochs=3000",
+    ],
+)
+def test_the_printed_fix_works_when_pasted(line):
+    fix = answer(f"run plots=false {line}")["runs"][0]["diagnosis"].rpartition(" Try ")[2].removesuffix(".")
+    (run,) = answer(f"run plots=false {line} {fix}")["runs"]
+    assert (run["outcome"], run["gap"] < 0.02) == ("converged", True)
+
+
+def test_a_guessed_target_is_named(folder):
+    (folder / "d.csv").write_text("y,x\n1,3\n2,5\n4,8\n")
+    assert "The target is 'x'" in gdlab("sweep dataset=file dataset.path=d.csv").stderr
+    assert not gdlab("sweep dataset=file dataset.path=d.csv dataset.target=y").stderr

@@ -50,11 +50,11 @@ def test_reuse_can_be_declined_and_deleted_runs_are_computed_again(folder):
 
 
 def test_edited_data_is_computed_again_and_outdated_runs_do_not_compete(folder):
-    def sweep(last):
+    def sweep(last, alphas="0.1,0.5"):
         (folder / "d.csv").write_text(f"x,y\n1,3\n2,5\n3,{last}\n")
-        return gdlab.sweep("dataset=file dataset.path=d.csv alpha=0.1,0.5")
+        return gdlab.sweep(f"dataset=file dataset.path=d.csv alpha={alphas}")
 
-    first, edited = sweep(8), sweep(9)
+    first, edited = sweep(8), sweep(9, "0.1,0.3")
     assert not any(run.reused for run in edited)
     assert ranked_ids() == {run.run_id for run in edited}
     assert all(run.reused for run in sweep(8))

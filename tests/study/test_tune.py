@@ -49,3 +49,10 @@ def test_a_setting_that_the_user_fixed_is_not_searched():
     runs = answer("tune optimizer=adam optimizer.beta2=0.99 tune.trials=20")["runs"]
     assert {run["config"]["optimizer"]["beta2"] for run in runs} == {0.99}
     assert len({run["config"]["optimizer"]["beta1"] for run in runs}) > 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_optimizer_gets_a_fair_search(seed):
+    best = answer(f"tune optimizer=gd,momentum,adam seed={seed}")["ranking"][0]
+    assert best["config"]["optimizer"]["name"] != "gd"
+    assert best["epochs"] < 20  # The best plain descent takes 25.

@@ -1,5 +1,7 @@
 """The user's own rules, schedules, datasets and objectives."""
 
+import importlib
+import sys
 import textwrap
 
 import pytest
@@ -36,12 +38,15 @@ def test_a_rule_sweeps_and_an_edit_is_computed_again(define):
     assert len(answer("compare")["ranking"]) == 4
 
 
-def test_an_edit_to_a_neighbouring_module_is_seen(define, folder):
+def test_an_edit_to_a_neighbouring_module_is_seen(define, folder, monkeypatch):
     define("schedule", "from rates import SHARE\ndef mine(alpha, clock):\n    return SHARE * alpha\n")
     epochs = []
-    for share in (1.0, 0.1):
+    for share in (1, 0.1):
         (folder / "rates.py").write_text(f"SHARE = {share}\n")
         epochs.append(api.run("schedule=mine alpha=0.1 plots=false").convergence["epochs"])
+        monkeypatch.syspath_prepend(folder)
+        importlib.import_module("rates")  # As in a notebook
+    del sys.modules["rates"]
     assert epochs == [252, 2534]
 
 
@@ -57,7 +62,9 @@ def test_a_dataset(define):
 
 def test_an_objective_without_a_known_minimum(define):
     define(
-        "objective", "def mine(theta, centre):\n    return np.sum((theta - centre) ** 2) + 5\n", "centre: 1"
+        "objective",
+        "def mine(theta, centre):\n    print(theta)\n    return np.sum((theta - centre) ** 2) + 5\n",
+        "centre: 1",
     )
     (run,) = answer("run objective=mine objective.centre=3 init=[0,0]")["runs"]
     assert (run["outcome"], run["gap"], run["optimum_cost"]) == ("converged", None, None)
@@ -91,6 +98,14 @@ def test_an_objective_without_a_known_minimum(define):
         ),
         ("dataset", "def mine():\n    return 1 / 0", "line 3"),
         ("objective", "def mine(theta):\n    return theta[7]", "line 3"),
+        ("objective", "import gdlab\n@gdlab.objective\ndef mine(theta):\n    return theta", "one number"),
+        (
+            "objective",
+            "import gdlab\n@gdlab.objective(3, np.sin)\ndef mine(t):\n    return sum(t)",
+            "not fit",
+        ),
+        ("objective", "import gdlab\n@gdlab.objective(minimum=5)\ndef mine(t):\n    return 3", "below its"),
+        ("schedule", "import gdlab\ngdlab.run('schedule=mine')", "__main__"),
     ],
 )
 def test_a_mistake_points_at_the_users_line(define, folder, group, source, message):
