@@ -1,5 +1,6 @@
 """Timing functions and whole commands, and printing the results as Markdown."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -35,6 +36,7 @@ def scratch():
 
 
 def seconds(line, folder, program=GDLAB, env=None):
+    os.sync()  # So that no command pays for what the last one wrote
     started = time.perf_counter()
     done = subprocess.run([*program, *shlex.split(line)], cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode:

@@ -15,9 +15,10 @@ from sklearn.linear_model import SGDRegressor
 import gdlab
 from benchmarks.measuring import heading, row, side_by_side
 
-SHAPES = [(442, 10), (20_000, 8), (1_000_000, 20), (100_000, 100)]
-OTHER_SHAPES = [(60, 2), (5_000, 37), (300_000, 3), (20_000, 500), (300, 3_000)]
-EPOCHS, RUNS = 10, 32
+SHAPES = [(442, 10, 10), (20_000, 8, 10), (1_000_000, 20, 10), (100_000, 100, 10)]
+OTHER_SHAPES = [(442, 10, 500), (5_000, 37, 10), (300_000, 3, 10), (20_000, 500, 10), (300, 3_000, 10)]
+"""Rows, columns and epochs."""
+RUNS = 32
 
 
 def data(m, n):
@@ -40,30 +41,30 @@ def agree(result, theta, X, y):
     assert abs(result.cost - cost(np.asarray(theta), X, y)) < 0.15 * result.history.cost[0]
 
 
-def scikit_learn(X, y, alpha):
-    model = SGDRegressor(penalty=None, learning_rate="constant", eta0=alpha, max_iter=EPOCHS, tol=None)
+def scikit_learn(X, y, alpha, epochs):
+    model = SGDRegressor(penalty=None, learning_rate="constant", eta0=alpha, max_iter=epochs, tol=None)
     model.fit(X, y)
     return np.append(model.intercept_, model.coef_)
 
 
-def grid(X, **settings):
-    return [{"alpha": alpha, "epochs": EPOCHS, "tol": 0, **settings} for alpha in alphas(X).tolist()]
+def grid(X, epochs, **settings):
+    return [{"alpha": alpha, "epochs": epochs, "tol": 0, **settings} for alpha in alphas(X).tolist()]
 
 
-def one_run(X, y):
-    own = grid(X, batch_size=1)[0]
+def one_run(X, y, epochs):
+    own = grid(X, epochs, batch_size=1)[0]
     (ours, theirs), (result, theta) = side_by_side(
-        lambda: gdlab.solve(X, y, **own), lambda: scikit_learn(X, y, own["alpha"])
+        lambda: gdlab.solve(X, y, **own), lambda: scikit_learn(X, y, own["alpha"], epochs)
     )
     agree(result, theta, X, y)
     return theirs / ours
 
 
-def many_runs(X, y):
+def many_runs(X, y, epochs):
     """scikit-learn's time does not depend on α, so one of its runs stands for each."""
-    settings = grid(X, batch_size=1)
+    settings = grid(X, epochs, batch_size=1)
     (ours, theirs), (results, theta) = side_by_side(
-        lambda: gdlab.solve_many(X, y, settings), lambda: scikit_learn(X, y, settings[0]["alpha"])
+        lambda: gdlab.solve_many(X, y, settings), lambda: scikit_learn(X, y, settings[0]["alpha"], epochs)
     )
     agree(results[0], theta, X, y)
     return theirs / (ours / RUNS)
@@ -92,7 +93,7 @@ def jax_descent(optimizer, batch_size):
     return descend
 
 
-def against_jax(optimizer, batch_size, X, y):
+def against_jax(optimizer, batch_size, X, y, epochs):
     import jax
 
     descend, generator, m = jax_descent(optimizer, batch_size), np.random.default_rng(0), len(y)
@@ -100,10 +101,10 @@ def against_jax(optimizer, batch_size, X, y):
 
     def peer():
         # NumPy shuffles much faster than JAX does. The peer is spared the short last batch.
-        order = [generator.permutation(m)[: m - m % batch_size] for _ in range(EPOCHS)]
+        order = [generator.permutation(m)[: m - m % batch_size] for _ in range(epochs)]
         return descend(rows, targets, np.reshape(order, (-1, batch_size)), alphas(X)).block_until_ready()
 
-    settings = grid(X, batch_size=batch_size, optimizer=optimizer)
+    settings = grid(X, epochs, batch_size=batch_size, optimizer=optimizer)
     (ours, theirs), (results, thetas) = side_by_side(lambda: gdlab.solve_many(X, y, settings), peer)
     agree(results[0], thetas[0], X, y)
     return theirs / ours
@@ -142,10 +143,12 @@ def main():
     if hasattr(os, "sched_setaffinity"):  # XLA keeps threads of its own whatever it is told.
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for shapes in (SHAPES, OTHER_SHAPES):
-        sets = [data(*shape) for shape in shapes]
-        heading("Times faster", *(f"{m:,} × {n:,}" for m, n in shapes), "Geometric mean")
+        sets = [(*data(m, n), epochs) for m, n, epochs in shapes]
+        heading(
+            "Times faster", *(f"{m:,} × {n:,}, {epochs} epochs" for m, n, epochs in shapes), "Geometric mean"
+        )
         for name, contest in CONTESTS.items():
-            ratios = [contest(X, y) for X, y in sets]
+            ratios = [contest(*work) for work in sets]
             row(name, *(f"{ratio:.1f}×" for ratio in [*ratios, geometric_mean(ratios)]))
     heading("Times faster", "1,000,000 × 20")
     row("Batch descent, 1,000 epochs, against a NumPy loop", f"{batch_descent(*data(1_000_000, 20)):.0f}×")

@@ -46,7 +46,7 @@ def main():
         row("One tracked run", f"{slow:.2f} s", f"{fast:.2f} s", f"{slow / fast:.1f}×")
 
         slow, times = seconds(f"-m {theirs} {GRID}", folder, stock), []
-        for store in range(3):
+        for store in range(5):
             seconds(f"{one} tracking.uri={store}.db", folder)
             times.append(seconds(f"sweep {ours} {GRID} tracking.uri={store}.db", folder))
         row("1,000 tracked runs", f"{slow:.0f} s", f"{median(times):.2f} s", f"{slow / median(times):.0f}×")
