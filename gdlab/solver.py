@@ -17,6 +17,7 @@ from gdlab.data import Dataset, from_arrays
 from gdlab.errors import InputError, unknown
 
 _DATA_DEFAULTS = {"normalize": True, "intercept": True, "degree": 1, "validation": 0, "validation_seed": 0}
+_USUAL_DATA: tuple[Any, ...] = tuple(_DATA_DEFAULTS.values())
 
 
 def solve(X: Any, y: Any, **settings: Any) -> Result:
@@ -36,10 +37,12 @@ def solve_many(X: Any, y: Any, settings: Iterable[Mapping[str, Any]]) -> list[Re
             raise InputError(
                 f"solve_many takes a list of settings such as [{{'alpha': 0.1}}], not one of {given!r}."
             )
-        for key in given.keys() - DEFAULTS.keys() - _DATA_DEFAULTS.keys():
-            raise unknown("setting", key, [*DEFAULTS, *_DATA_DEFAULTS])
-        data = tuple(given.get(key, default) for key, default in _DATA_DEFAULTS.items())
-        rest = {key: value for key, value in given.items() if key in DEFAULTS}
+        data, rest = _USUAL_DATA, given
+        if not given.keys() <= DEFAULTS.keys():
+            for key in given.keys() - DEFAULTS.keys() - _DATA_DEFAULTS.keys():
+                raise unknown("setting", key, [*DEFAULTS, *_DATA_DEFAULTS])
+            data = tuple(given.get(key, default) for key, default in _DATA_DEFAULTS.items())
+            rest = {key: value for key, value in given.items() if key in DEFAULTS}
         by_data.setdefault(data, {})[index] = Settings.parse(rest, load)
 
     results: dict[int, Result] = {}

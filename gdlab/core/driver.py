@@ -53,6 +53,7 @@ class Descent:
         self._watches = np.array([_watch(plan) for plan in plans.values()], dtype=monitor.WATCH)
         self._logs: dict[int, list[Floats]] = {number: [] for number in plans}
         self._dense = max(256, 1 << (history_cells // (problem.size + 5)).bit_length() - 1)
+        self._steady = all(plan.schedule.constant for plan in plans.values())
         self._updates = self._next_check = 0
         self.seconds = self._seconds_each = 0.0
         self._always_timed = always_timed
@@ -105,14 +106,14 @@ class Descent:
                 min(out_of_epochs, self._next_check + _CHUNK_CELLS // (len(plans) * problem.width))
             ),
         ]
-        if not all(plan.schedule.constant for plan in plans):
+        if not self._steady:
             limits.append(now + _CHUNK_CELLS // len(plans))
         return int(max(now + 1, min(limits)))
 
     def _step(self, problem: Problem, engine: Engine, plans: list[Plan], last: int) -> None:
         first, pace = self._updates, self._pace
         checks = pace.updates_at(np.arange(self._next_check, pace.checks_by(last) + 1))
-        if all(plan.schedule.constant for plan in plans):
+        if self._steady:
             alphas = np.array([plan.alpha for plan in plans]).reshape(-1, 1)
         else:
             updates = np.arange(first, last, dtype=np.float64)

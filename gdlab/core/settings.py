@@ -52,28 +52,43 @@ class Settings:
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], load: Loader = code.load) -> Self:
-        for key in given.keys() - DEFAULTS.keys():
-            raise unknown("setting", key, DEFAULTS)
-        values = {**DEFAULTS, **given}
-        optimizer, schedule = values["optimizer"], values["schedule"]
-        if isinstance(optimizer, str) and optimizer in SHORTHANDS:
-            optimizer, values["batch_size"] = "gd", given.get("batch_size", SHORTHANDS[optimizer])
-        return cls(
-            _named_optimizer(optimizer) if isinstance(optimizer, str) else Optimizer.parse(optimizer, load),
-            _named_schedule(schedule) if isinstance(schedule, str) else Schedule.parse(schedule, load),
-            _count_or("full", "batch_size", values["batch_size"]),
-            _alpha(values["alpha"]),
-            checks.number("alpha_scale", values["alpha_scale"], above=0),
-            _count_or("auto", "epochs", values["epochs"]),
-            checks.number("tol", values["tol"], least=0),
-            checks.count("patience", values["patience"]),
-            checks.count("checks_per_epoch", values["checks_per_epoch"], most=10**6),
-            checks.count("seed", values["seed"], least=0, most=2**63 - 1),
-            checks.flag("shuffle", values["shuffle"]),
-            _init(values["init"]),
-            checks.number("l2", values["l2"], least=0),
-            checks.flag("average", values["average"]),
-        )
+        values = _parsed_defaults().copy()
+        if isinstance(name := given.get("optimizer"), str) and name in SHORTHANDS:
+            given = {"batch_size": SHORTHANDS[name], **given, "optimizer": "gd"}
+        for key, value in given.items():
+            values[key] = _parsed(key, value, load)
+        return cls(**values)
+
+
+def _parsed(key: str, value: Any, load: Loader) -> Any:
+    match key:
+        case "alpha":
+            return None if _is(value, "auto") else checks.number(key, value, above=0, alternative="auto")
+        case "batch_size" | "epochs":
+            word = DEFAULTS[key]
+            return None if _is(value, word) else checks.count(key, value, alternative=word)
+        case "tol" | "l2":
+            return checks.number(key, value, least=0)
+        case "optimizer":
+            return _named_optimizer(value) if isinstance(value, str) else Optimizer.parse(value, load)
+        case "schedule":
+            return _named_schedule(value) if isinstance(value, str) else Schedule.parse(value, load)
+        case "alpha_scale":
+            return checks.number(key, value, above=0)
+        case "patience" | "checks_per_epoch":
+            return checks.count(key, value, most=10**6)
+        case "seed":
+            return checks.count(key, value, least=0, most=2**63 - 1)
+        case "shuffle" | "average":
+            return checks.flag(key, value)
+        case "init":
+            return _init(value)
+    raise unknown("setting", key, DEFAULTS)
+
+
+@cache
+def _parsed_defaults() -> dict[str, Any]:
+    return {key: _parsed(key, value, code.load) for key, value in DEFAULTS.items()}
 
 
 @cache
@@ -86,14 +101,8 @@ def _named_schedule(name: str) -> Schedule:
     return Schedule.parse(name, code.load)
 
 
-def _count_or(word: str, key: str, value: object) -> int | None:
-    return None if isinstance(value, str) and value == word else checks.count(key, value, alternative=word)
-
-
-def _alpha(value: object) -> float | None:
-    if isinstance(value, str) and value == "auto":
-        return None
-    return checks.number("alpha", value, above=0, alternative="auto")
+def _is(value: object, word: str) -> bool:
+    return isinstance(value, str) and value == word
 
 
 def _init(value: object) -> str | tuple[float, ...]:
