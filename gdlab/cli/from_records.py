@@ -81,7 +81,7 @@ def report(
     target: Annotated[
         str | None,
         Argument(
-            metavar="[NAME|RUN]",
+            metavar="NAME|RUN",
             help="An experiment or a run id. By default the latest experiment.",
             show_default=False,
         ),
@@ -140,7 +140,7 @@ def reproduce(
 
 def predict(
     run: Annotated[str, Argument(metavar="RUN", help="A run id, or its start.")],
-    values: Annotated[list[str] | None, Argument(metavar="[COLUMN=VALUE]...", show_default=False)] = None,
+    values: Annotated[list[str] | None, Argument(metavar="COLUMN=VALUE", show_default=False)] = None,
     file: Annotated[
         Path | None, Option("--input", metavar="FILE", help="A table of rows to predict for.")
     ] = None,

@@ -10,9 +10,7 @@ if TYPE_CHECKING:
 
 Overrides = Annotated[
     list[str] | None,
-    Argument(
-        metavar="[KEY=VALUE]...", help="Hydra overrides. `--cfg job` shows every key.", show_default=False
-    ),
+    Argument(metavar="KEY=VALUE", help="Hydra overrides. `--cfg job` shows every key.", show_default=False),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Csv = Annotated[bool, Option("--csv", help="Print the leaderboard as CSV.")]
@@ -30,7 +28,7 @@ Uri = Annotated[
     ),
 ]
 Experiment = Annotated[
-    str | None, Argument(metavar="[NAME]", help="An experiment. By default the latest.", show_default=False)
+    str | None, Argument(metavar="NAME", help="An experiment. By default the latest.", show_default=False)
 ]
 Trust = Annotated[bool, Option("--trust", help="Run the Python code that the record names.")]
 Data = Annotated[Path | None, Option("--data", metavar="PATH", help="Where the run's data file is now.")]
