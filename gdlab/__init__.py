@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gdlab.version import __version__
+
 if TYPE_CHECKING:
     from gdlab.core.objectives import objective
     from gdlab.core.result import Result
@@ -11,12 +13,12 @@ if TYPE_CHECKING:
     from gdlab.solver import minimize, solve, solve_many
     from gdlab.study.api import run, sweep
 
-__version__ = "0.1.0"
 __all__ = [
     "Adaptive",
     "GdlabError",
     "InputError",
     "Result",
+    "__version__",
     "minimize",
     "objective",
     "run",

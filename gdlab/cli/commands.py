@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from gdlab import __version__
 from gdlab.cli import from_configs, from_records
+from gdlab.version import __version__
 
 if TYPE_CHECKING:
     pass

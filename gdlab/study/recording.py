@@ -13,7 +13,6 @@ from typing import Any
 import numba
 import numpy as np
 
-from gdlab import __version__
 from gdlab.config.files import to_yaml
 from gdlab.config.keys import flatten
 from gdlab.core.code import solver_digest
@@ -27,6 +26,7 @@ from gdlab.tracking import KEY_TAG, Curve, Entry
 from gdlab.tracking import record as names
 from gdlab.tracking.history_file import history_to_csv
 from gdlab.tracking.record import Record
+from gdlab.version import __version__
 
 MOST_CURVE_POINTS = 300
 

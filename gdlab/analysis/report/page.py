@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gdlab import __version__
 from gdlab.analysis.figures.canvas import Format, Plate
 from gdlab.tracking.record import Run
+from gdlab.version import __version__
 
 _MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 
