@@ -71,8 +71,12 @@ def test_every_shortfall_has_a_fix_that_works(data, own):
 def test_a_fit_that_converged_before_theta_did():
     generator = np.random.default_rng(0)
     x = generator.normal(size=100)
-    result = gdlab.solve(np.column_stack([x, x + 1e-6 * generator.normal(size=100)]), 2 * x)
+    data = np.column_stack([x, x + 1e-6 * generator.normal(size=100)]), 2 * x
+    result = gdlab.solve(*data)
     assert result.outcome == "converged"
     assert "The fit converged but θ did not" in str(result.diagnosis)
     assert "θ* = (2, 0)" in str(result.diagnosis)
-    assert result.diagnosis.fix == {"dataset.exclude": ["x2"]}
+    assert "x1 and x2 are nearly collinear" in str(result.diagnosis)
+    for own in ({}, {"normalize": False, "optimizer": "sgd"}):
+        fixed = with_fix(data, own)
+        assert (fixed.outcome, fixed.diagnosis) == ("converged", None)
