@@ -37,7 +37,10 @@ def run(
         from gdlab.config.request import compose_points, make_request
         from gdlab.study.study import carry_out
 
-        request = make_request(compose_points(overrides or [], config_dir, sweep=False), config_dir)
+        points = compose_points(overrides or [], config_dir, sweep=False)
+        request = make_request(points, config_dir)
+        if points[0].has_grid and len(points[0].assignments) == 1:
+            watcher.notice("This is one run of the experiment's base config. `gdlab sweep` runs its grid.")
         findings = carry_out(request, watcher, records=True, plots=request.harness.plots)
     if json:
         say_json({"experiment": findings.experiment, "runs": findings.records})

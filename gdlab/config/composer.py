@@ -41,6 +41,8 @@ class Point:
 
     tree: Tree
     assignments: tuple[Assignment, ...]
+    has_grid: bool
+    """Whether its experiment holds one."""
 
 
 class Composer:
@@ -91,7 +93,7 @@ class Composer:
                 interpolated = interpolated or (isinstance(value, str | list) and _interpolated(value))
         if not plain:  # Merging and deleting are Hydra's business.
             tree, interpolated = self.composed(made).tree, True
-        return Point(self._resolved(tree) if interpolated else tree, tuple(made))
+        return Point(self._resolved(tree) if interpolated else tree, tuple(made), any(base.grids))
 
     def _check_choice(self, group: str, choice: str, node: Any) -> None:
         """A file that only sets `optimizer.name` would relabel the run, and choose nothing."""

@@ -123,18 +123,27 @@ class LeastSquares(StaysAligned):
             directions[:first, :first] = 1.0
             directions[first:, first:] = factor.directions
         else:
-            rows = self.rows[:, : self.size]
-            if self.l2:
-                rows = np.vstack([rows, np.diag(np.sqrt(self.penalty * self.free)[: self.size])])
             with one_blas_thread():
-                _, singular, directions = np.linalg.svd(rows, full_matrices=False)
-            count = int(self.free.sum()) if self.l2 else self.rank
-            curvatures, directions = singular[:count] ** 2, directions[:count]
+                curvatures, directions = self._raw_spectrum()
         largest = float(curvatures.max(initial=0.0)) or 1.0
         smallest = float(curvatures.min(initial=largest))
         if self.l2 and len(curvatures) < self.free.sum():
             smallest = min(smallest, self.l2)  # Only the penalty acts along what the data leaves open.
         return Spectrum(curvatures, directions, largest, max(smallest, largest * 1e-100))
+
+    def _raw_spectrum(self) -> tuple[Floats, Floats]:
+        first, rows = int(self.intercept), self.rows[:, : self.size]
+        if not self.l2:
+            _, singular, directions = np.linalg.svd(rows, full_matrices=False)
+            return singular[: self.rank] ** 2, directions[: self.rank]
+        # Within the span of the rows, which for wide data is far smaller than the space of θ.
+        slopes = first + np.flatnonzero(self.scaling.informative)
+        span = np.linalg.qr(rows[:, slopes].T)[0]
+        basis = np.zeros((self.size, first + span.shape[1]))
+        basis[:first, :first], basis[slopes, first:] = 1.0, span
+        penalised = np.sqrt(self.l2) * np.eye(basis.shape[1])[first:]
+        _, singular, directions = np.linalg.svd(np.vstack([rows @ basis, penalised]), full_matrices=False)
+        return singular**2, directions @ basis.T
 
     def _solve(self) -> tuple[Floats, float]:
         factor, theta = self.factor, np.zeros(self.size)

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -18,8 +18,9 @@ from tests.command import answer
 from tests.samples import DIABETES, PORTLAND, random_data
 
 
+@settings(max_examples=150)
 @given(
-    m=st.integers(2, 2500),
+    m=st.integers(2, 20) | st.integers(2, 2500),
     n=st.integers(1, 30),
     l2=st.sampled_from([0, 0.2]),
     normalize=st.booleans(),

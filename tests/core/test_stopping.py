@@ -125,9 +125,18 @@ def test_the_stated_limit_is_where_divergence_starts(optimizer):
     tol=st.sampled_from([1e-2, 1e-6, 1e-10]),
     l2=st.sampled_from([0, 0.05]),
     init=st.sampled_from(["zeros", "random"]),
+    normalize=st.booleans(),
 )
-def test_theory_predicts_batch_descents_epochs_exactly(seed, m, scale, tol, l2, init):
-    result = gdlab.solve(*random_data(m, 8, seed), alpha_scale=scale, tol=tol, l2=l2, init=init, epochs=10**6)
+def test_theory_predicts_batch_descents_epochs_exactly(seed, m, scale, tol, l2, init, normalize):
+    result = gdlab.solve(
+        *random_data(m, 8, seed),
+        alpha_scale=scale,
+        tol=tol,
+        l2=l2,
+        init=init,
+        normalize=normalize,
+        epochs=10**6,
+    )
     modes = theory.modes(result.problem, result.plan.start)
     assert modes.updates_needed(result.alpha, tol) == result.convergence.epochs
 

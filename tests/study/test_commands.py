@@ -251,3 +251,9 @@ def test_a_guessed_target_is_named(folder):
     (folder / "d.csv").write_text("y,x\n1,3\n2,5\n4,8\n")
     assert "The target is 'x'" in gdlab("sweep dataset=file dataset.path=d.csv").stderr
     assert not gdlab("sweep dataset=file dataset.path=d.csv dataset.target=y").stderr
+
+
+def test_running_an_experiment_once_mentions_its_grid():
+    assert "`gdlab sweep` runs its grid" in gdlab("run experiment=alpha plots=false").stderr
+    assert not gdlab("run experiment=alpha alpha=0.3 plots=false").stderr
+    assert answer("run experiment=lecture plots=false")["runs"][0]["cost"] == pytest.approx(130.771971)
