@@ -34,12 +34,12 @@ def run(
         if cfg:
             return _print_config(overrides, config_dir, sweep=False)
         from gdlab.cli import views
-        from gdlab.config.request import compose_points, make_request
+        from gdlab.config.request import compose_points, make_request, overlooks_grid
         from gdlab.study.study import carry_out
 
         points = compose_points(overrides or [], config_dir, sweep=False)
         request = make_request(points, config_dir)
-        if points[0].has_grid and len(points[0].assignments) == 1:
+        if overlooks_grid(points[0]):
             watcher.notice("This is one run of the experiment's base config. `gdlab sweep` runs its grid.")
         findings = carry_out(request, watcher, records=True, plots=request.harness.plots)
     if json:

@@ -45,6 +45,11 @@ def make_request(
     return Request([parser.parse(point.tree, _command(start, point)) for point in points], shared)
 
 
+def overlooks_grid(point: Point) -> bool:
+    """Whether a single run names an experiment with a grid, but no point of it."""
+    return point.has_grid and all(override.key.startswith(harness.KEYS) for override, _ in point.assignments)
+
+
 def _command(start: str, point: Point) -> str:
     """Without the keys that only concern this machine, among them an address that may hold a password."""
     local = ("tracking", "parallel", "tune", "reuse", "plots")
