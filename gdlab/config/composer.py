@@ -66,7 +66,12 @@ class Composer:
             hydra = tree.pop("hydra")
             for group, choice in hydra["runtime"]["choices"].items():
                 if group in folders.GROUPS and group in tree:
-                    self._check_choice(group, choice, tree[group])
+                    if isinstance(tree[group], dict):
+                        tree[group].setdefault("name", choice)
+                    if (name := _merely_named(group, tree[group])) in self.options(group):
+                        raise InputError(
+                            f"To choose that {group} in an experiment, write {_choosing(group, name)}."
+                        )
             shared, grids = hydra["sweeper"]["params"] or {}, tree.pop("grids", None) or [{}]
             if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
                 raise InputError("grids must be a list of grids, each a mapping like hydra.sweeper.params.")
@@ -94,19 +99,6 @@ class Composer:
         if not plain:  # Merging and deleting are Hydra's business.
             tree, interpolated = self.composed(made).tree, True
         return Point(self._resolved(tree) if interpolated else tree, tuple(made), any(base.grids))
-
-    def _check_choice(self, group: str, choice: str, node: Any) -> None:
-        """A file that only sets `optimizer.name` would relabel the run, and choose nothing."""
-        name = node.setdefault("name", choice) if isinstance(node, dict) else node
-        function = str(node.get("function", name)) if isinstance(node, dict) else choice
-        if group == "dataset" and isinstance(node, dict) and "path" in node and is_built_in(function):
-            name = "file"
-        if (
-            not function.endswith(f":{name}")
-            and f"{group}/{name}" in self._files
-            and (is_built_in(function) or node is name)
-        ):
-            raise InputError(f"To choose that {group} in an experiment, write {_choosing(group, name)}.")
 
     def _resolved(self, tree: Tree) -> Tree:
         with self._explained():
@@ -161,6 +153,17 @@ def composer(config_dir: Path | None = None) -> Iterator[Composer]:
             restore_gh_from_backup(outer)
 
 
+def _merely_named(group: str, node: Any) -> Any:
+    """The option that a file asks for by setting a key, which would relabel the run and choose nothing."""
+    if not isinstance(node, dict):
+        return node
+    function = str(node.get("function"))
+    if not is_built_in(function):
+        return None
+    name = "file" if group == "dataset" and "path" in node else node["name"]
+    return None if function.endswith(f":{name}") else name
+
+
 def _choosing(group: str, name: str) -> str:
     return f"`- override /{group}: {name}` under `defaults:`"
 
@@ -177,5 +180,6 @@ def _copy_path(tree: Tree, key: str) -> tuple[Tree | None, str]:
             return {}, leaf
         if not isinstance(tree.get(name), dict):
             return None, leaf
-        tree[name] = tree = dict(tree[name])
+        tree[name] = dict(tree[name])
+        tree = tree[name]
     return tree, leaf

@@ -27,12 +27,12 @@ _OUTCOMES: dict[int, Outcome] = {
 }
 
 
-def groups(plans: Sequence[Plan], largest: int = GROUP_SIZE) -> list[list[int]]:
+def groups(plans: Sequence[Plan]) -> list[list[int]]:
     """The plans' indices, in evenly sized groups that can advance together."""
     by_pace: dict[Pace, list[int]] = {}
     for index, plan in enumerate(plans):
         by_pace.setdefault(plan.pace, []).append(index)
-    parts = ((indices, -(-len(indices) // largest)) for indices in by_pace.values())
+    parts = ((indices, -(-len(indices) // GROUP_SIZE)) for indices in by_pace.values())
     return [indices[part::count] for indices, count in parts for part in range(count)]
 
 

@@ -47,8 +47,14 @@ def epochs_with_margin(plan: Plan, needed: float) -> int:
 
 def too_noisy(problem: LeastSquares, plan: Plan, step: float, tol: float) -> bool:
     """Whether plain steps of this size cannot be relied on to stay within `tol`."""
-    floor = theory.noise_floor(problem, step, plan.pace.batch_size, plan.pace.checks_per_epoch == 1)
-    return plan.pace.noisy and floor > tol / _FLOOR_MARGIN
+    pace = plan.pace
+    return pace.noisy and _floor_too_high(problem, pace.batch_size, pace.checks_per_epoch == 1, step, tol)
+
+
+def _floor_too_high(
+    problem: LeastSquares, batch_size: int, at_epoch_ends: bool, step: float, tol: float
+) -> bool:
+    return theory.noise_floor(problem, step, batch_size, at_epoch_ends) > tol / _FLOOR_MARGIN
 
 
 def _plain_batch(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
@@ -89,7 +95,7 @@ def _noisy(problem: LeastSquares, plan: Plan, tol: float) -> Fix | None:
 def _quiet_alpha(
     problem: LeastSquares, batch_size: int, at_epoch_ends: bool, alpha: float, gain: float, tol: float
 ) -> float:
-    while theory.noise_floor(problem, alpha * gain, batch_size, at_epoch_ends) > tol / _FLOOR_MARGIN:
+    while _floor_too_high(problem, batch_size, at_epoch_ends, alpha * gain, tol):
         alpha /= 1.25
     return theory.rounded_down(alpha)
 

@@ -69,8 +69,10 @@ def make_jobs(configs: Sequence[RunConfig], workbench: Workbench) -> list[Job]:
     ]
     _compile_user_rules(sites, plans)
     settings = [_setting(site, plan) for site, plan in zip(sites, plans, strict=True)]
-    firsts = {setting: index for index, setting in reversed(list(enumerate(settings)))}
-    flat = {setting: flatten(configs[index].tree) for setting, index in reversed(firsts.items())}
+    firsts: dict[str, int] = {}
+    for index, setting in enumerate(settings):
+        firsts.setdefault(setting, index)
+    flat = {setting: flatten(configs[index].tree) for setting, index in firsts.items()}
     varying = _varying(list(flat.values()))
     labels = {setting: _label(values, plans[firsts[setting]], varying) for setting, values in flat.items()}
     colors = dict(zip(flat, palette(len(flat)), strict=True))
