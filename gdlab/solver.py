@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
-from gdlab.core import checks, code
+from gdlab.core import checks
 from gdlab.core.driver import descend
 from gdlab.core.examples import Examples
 from gdlab.core.factor import factorize
@@ -15,6 +15,7 @@ from gdlab.core.result import Result
 from gdlab.core.settings import DEFAULTS, Settings
 from gdlab.data import Dataset, from_arrays
 from gdlab.errors import InputError, unknown
+from gdlab.plugins import code
 
 _DATA_DEFAULTS = {"normalize": True, "intercept": True, "degree": 1, "validation": 0, "validation_seed": 0}
 _USUAL_DATA: tuple[Any, ...] = tuple(_DATA_DEFAULTS.values())

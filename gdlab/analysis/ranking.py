@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any, TypeVar
 
 from gdlab.core import checks
+from gdlab.core.history import Goal
 from gdlab.errors import InputError, unknown
 from gdlab.tracking import Store
 from gdlab.tracking.lookup import current_runs, read_history
@@ -165,7 +166,9 @@ def _at_tol(run: Run, tol: float, store: Store) -> Run:
         outcome = run.outcome if run.outcome == "diverged" else UNKNOWN
         return replace(run, outcome=outcome, metrics=metrics, cause=run.cause if outcome != UNKNOWN else None)
     history = read_history(store, run)
-    row = history.arrival(tol, run.params.get("patience", 1), run.stops_early)
+    row = history.arrival(
+        Goal(tol, run.params.get("patience", 1), history.update[-1] > history.epoch[-1], run.stops_early)
+    )
     run = replace(run, command=f"{run.command} tol={tol:g}")
     if row is None:
         return replace(run, diagnosis=run.diagnosis and f"At its own tol, {own:g}: {run.diagnosis}")

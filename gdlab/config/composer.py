@@ -18,8 +18,8 @@ from yaml import YAMLError
 
 from gdlab.config import folders
 from gdlab.config.overrides import Override
-from gdlab.core.code import is_built_in
 from gdlab.errors import InputError, unknown
+from gdlab.plugins.code import is_built_in
 
 Tree = dict[str, Any]
 Assignment = tuple[Override, Any]

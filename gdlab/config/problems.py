@@ -8,11 +8,11 @@ from typing import Any
 import orjson
 
 from gdlab.config.run_config import RunConfig
-from gdlab.core.code import digest
 from gdlab.core.examples import Examples
 from gdlab.core.function import Objective, PlainFunction
 from gdlab.core.plan import Problem
 from gdlab.data import Dataset, DatasetConfig, Loader
+from gdlab.digests import digest
 from gdlab.solver import Regression
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from gdlab.config import harness
-from gdlab.core import code
 from gdlab.core.function import Objective
 from gdlab.core.settings import DEFAULTS, Settings
 from gdlab.data import DatasetConfig
 from gdlab.errors import InputError, unknown
+from gdlab.plugins import code
 
 LEAST_SQUARES = {"name": "least_squares"}
 _KEYS = ("dataset", "objective", *DEFAULTS)

@@ -4,19 +4,26 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 from threadpoolctl import ThreadpoolController
 
-from gdlab.core.code import solver_digest
+from gdlab.digests import digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba files code from a module that is not imported, such as the user's, under this name, and
 # imports that name when it loads the cache.
 sys.modules.setdefault("<dynamic>", ModuleType("<dynamic>"))
+
+
+@cache
+def solver_digest() -> str:
+    """A digest of the solver's source."""
+    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 def compiled(function: Function, variant: str = "") -> Function:

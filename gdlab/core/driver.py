@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gdlab.core import monitor
+from gdlab.core import monitor, stopping
 from gdlab.core.engines import GROUP_SIZE, Engine, initial_memory, make_engine
 from gdlab.core.examples import Examples
 from gdlab.core.lanes import aligned_zeros
@@ -19,19 +19,21 @@ HISTORY_CELLS = 2**20
 """A history keeps every check until it holds about this many numbers."""
 
 _SHORTEST_CHUNK_NS, _LONGEST_CHUNK_NS = 2e5, 5e7
+_SEEDED_CHUNK_NS = 5e5
 _CHUNK_CELLS = 2**18
 _OUTCOMES: dict[int, Outcome] = {
-    monitor.CONVERGED: "converged",
-    monitor.NOT_CONVERGED: "not_converged",
-    monitor.DIVERGED: "diverged",
+    stopping.CONVERGED: "converged",
+    stopping.NOT_CONVERGED: "not_converged",
+    stopping.DIVERGED: "diverged",
 }
 
 
 def groups(plans: Sequence[Plan]) -> list[list[int]]:
     """The plans' indices, in evenly sized groups that can advance together."""
-    by_pace: dict[Pace, list[int]] = {}
+    by_pace: dict[Pace | int, list[int]] = {}
     for index, plan in enumerate(plans):
-        by_pace.setdefault(plan.pace, []).append(index)
+        # A run that draws random numbers goes alone, so that no other run takes some of them.
+        by_pace.setdefault(index if plan.random_code else plan.pace, []).append(index)
     parts = ((indices, -(-len(indices) // GROUP_SIZE)) for indices in by_pace.values())
     return [indices[part::count] for indices, count in parts for part in range(count)]
 
@@ -50,7 +52,7 @@ class Descent:
         """The unfinished runs, by the caller's numbers."""
         self._pace = pace = next(iter(plans.values())).pace
         self._memory = initial_memory(problem, list(plans.values()))
-        self._watches = np.array([_watch(plan) for plan in plans.values()], dtype=monitor.WATCH)
+        self._statuses = np.array([_status(plan) for plan in plans.values()], dtype=stopping.STATUS)
         self._logs: dict[int, list[Floats]] = {number: [] for number in plans}
         self._dense = max(256, 1 << (history_cells // (problem.size + 5)).bit_length() - 1)
         self._steady = all(plan.schedule.constant for plan in plans.values())
@@ -73,30 +75,35 @@ class Descent:
                 problem, self._pace, examples.rows if examples and self._pace.noisy else None
             )
             self._keep_memory(slice(None))
-            self._step(problem, self._engine, list(self.plans.values()), self._updates)
+            plans = list(self.plans.values())
+            with plans[0].seeded(self._updates):
+                self._step(problem, self._engine, plans, self._updates)
         return self._engine
 
     def advance(self, problem: Problem, examples: Examples | None) -> dict[int, Trace]:
         """Do some milliseconds of work, and return the runs that ended."""
         plans, engine = list(self.plans.values()), self.start(problem, examples)
-        if not self._watches["outcome"].any():
+        if not self._statuses["outcome"].any():
             started = perf_counter()
-            self._step(problem, engine, plans, self._chunk_end(problem, engine, plans))
+            with plans[0].seeded(self._updates):
+                self._step(problem, engine, plans, self._chunk_end(problem, engine, plans))
             elapsed = perf_counter() - started
             self.seconds += elapsed
             self._seconds_each += elapsed / len(plans)
-        return self._retire(problem, examples) if self._watches["outcome"].any() else {}
+        return self._retire(problem, examples) if self._statuses["outcome"].any() else {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_engine": None}
 
     def _chunk_end(self, problem: Problem, engine: Engine, plans: list[Plan]) -> int:
         """As far as no run can converge sooner, within the limits on time and memory."""
-        pace, watches, now = self._pace, self._watches, self._updates
-        waiting = np.where(watches["arrival"] == monitor.NEVER, self._next_check, watches["arrival"])
-        earliest = np.maximum(2 * waiting, waiting + watches["patience"] - 1)
-        earliest = earliest[watches["stops_early"] & (watches["tol"] > 0)]
-        out_of_epochs = int(watches["last_check"].min())
+        pace, statuses, now = self._pace, self._statuses, self._updates
+        if plans[0].random_code:  # Each chunk is seeded anew, so it must not depend on the run's goal.
+            return min(now + 1 + int(_SEEDED_CHUNK_NS / engine.nanoseconds_per_update), self._budget)
+        waiting = np.where(statuses["arrival"] == stopping.NEVER, self._next_check, statuses["arrival"])
+        earliest = np.maximum(2 * waiting, waiting + statuses["patience"] - 1)
+        earliest = earliest[statuses["stops_early"] & (statuses["tol"] > 0)]
+        out_of_epochs = int(statuses["last_check"].min())
         nanoseconds = engine.nanoseconds_per_update * len(plans)
         wanted = pace.updates_at(int(earliest.min(initial=out_of_epochs)))
         limits = [
@@ -122,22 +129,32 @@ class Descent:
         with np.errstate(over="ignore"):
             costs, gaps = problem.measure(thetas)
         log = np.empty((len(plans), len(checks), monitor.FIRST_THETA + problem.size))
-        monitor.judge(self._watches, self._next_check, costs, gaps, thetas, problem.scale, self._dense, log)
-        for number, rows, count in zip(self.plans, log, self._watches["logged"].tolist(), strict=True):
+        monitor.take_checks(
+            self._statuses,
+            self._next_check,
+            costs,
+            gaps,
+            thetas,
+            problem.scale,
+            self._dense,
+            not pace.format_1,
+            log,
+        )
+        for number, rows, count in zip(self.plans, log, self._statuses["logged"].tolist(), strict=True):
             if count:
                 self._logs[number].append(rows[:count].copy())
         self._updates, self._next_check = last, self._next_check + len(checks)
 
     def _retire(self, problem: Problem, examples: Examples | None) -> dict[int, Trace]:
         pace, traces = self._pace, {}
-        columns = (self._watches[name].tolist() for name in ("outcome", "check", "arrival", "digest"))
+        columns = (self._statuses[name].tolist() for name in ("outcome", "check", "arrival", "digest"))
         for number, outcome, check, arrival, digest in zip(list(self.plans), *columns, strict=True):
-            if outcome == monitor.RUNNING:
+            if outcome == stopping.RUNNING:
                 continue
             plan, convergence = self.plans.pop(number), None
-            if self._update_seconds is None and (outcome == monitor.CONVERGED or self._always_timed):
+            if self._update_seconds is None and (outcome == stopping.CONVERGED or self._always_timed):
                 self._update_seconds = seconds_per_update(problem, examples, plan)
-            if outcome == monitor.CONVERGED and self._update_seconds is not None:
+            if outcome == stopping.CONVERGED and self._update_seconds is not None:
                 updates = pace.updates_at(arrival)
                 convergence = Convergence(
                     updates / pace.updates_per_epoch, updates, updates * self._update_seconds
@@ -153,8 +170,8 @@ class Descent:
                 log,
             )
         if self.plans:
-            running = self._watches["outcome"] == monitor.RUNNING
-            self._watches = self._watches[running]
+            running = self._statuses["outcome"] == stopping.RUNNING
+            self._statuses = self._statuses[running]
             self._keep_memory(running)
         return traces
 
@@ -174,8 +191,6 @@ def descend(problem: Problem, examples: Examples | None, plans: Sequence[Plan]) 
     return [Result(problem, plan, traces[index]) for index, plan in enumerate(plans)]
 
 
-def _watch(plan: Plan) -> tuple[float, ...]:
+def _status(plan: Plan) -> tuple[float, ...]:
     last_check = plan.epochs * plan.pace.checks_per_epoch
-    return monitor.new_watch(
-        plan.settings.tol, plan.settings.patience, last_check, plan.stops_early, not plan.schedule.constant
-    )
+    return stopping.new_status(plan.goal, last_check, may_recover=not plan.schedule.constant)

@@ -67,7 +67,7 @@ def _run_kernel(
     rule: Rule, single_row: bool, alone: bool, call: Callable[[Callable[..., None]], None]
 ) -> None:
     """A rule that treats each θⱼ alike runs in registers; any other gets arrays."""
-    if rule not in _needs_whole_vectors:
+    if rule not in _needs_whole_vectors and not rule.code.draws_random_numbers:
         try:
             return call(kernel_for(rule, single_row, alone, elementwise=True))
         except NumbaError:
@@ -99,7 +99,7 @@ class FunctionEngine:
         self, plans: Sequence[Plan], memory: Floats, alphas: Floats, first: int, last: int, checks: Integers
     ) -> Floats:
         path = np.full((len(plans), last - first + 1, self._problem.size), np.nan)
-        with self._problem.objective.code.blamed(), np.errstate(all="ignore"):
+        with self._problem.objective.code.running(), np.errstate(all="ignore"):
             for run, plan in enumerate(plans):
                 self._walk(plan, memory[:, run], np.broadcast_to(alphas[run], last - first), first, path[run])
         return np.ascontiguousarray(path[:, checks - first])

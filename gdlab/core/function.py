@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from gdlab.core import objectives
-from gdlab.core.code import Code
 from gdlab.core.optimizer import Loader, chosen
 from gdlab.core.step_size import Landscape
 from gdlab.core.types import Floats
 from gdlab.errors import InputError
+from gdlab.plugins.code import Code
 
 _DIFFERENCE = 6e-6
 """The cube root of float64's precision: the best step for a central difference."""
@@ -74,7 +74,7 @@ class PlainFunction:
         theta = start + 0.0137 * np.arange(1, self.size + 1) / self.size  # Off any kink or symmetry
         if self._known.gradient is None or self.objective.code.built_in or self.size > 1000:
             return
-        with self.objective.code.blamed(), np.errstate(all="ignore"):
+        with self.objective.code.running(), np.errstate(all="ignore"):
             stated, measured = self.gradient(theta), self._numerical_gradient(theta)
             allowed = 1e-2 * np.abs(measured).max() + 1e-8 * (1 + abs(self.cost(theta)))
         if (differences := np.abs(stated - measured)).max() > allowed:
@@ -96,7 +96,7 @@ class PlainFunction:
 
     def measure(self, thetas: Floats) -> tuple[Floats, Floats]:
         cost, distance = np.full((2, *thetas.shape[:-1]), np.nan)
-        with self.objective.code.blamed(), np.errstate(all="ignore"):
+        with self.objective.code.running(), np.errstate(all="ignore"):
             for index in map(tuple, np.argwhere(np.isfinite(thetas).all(axis=-1))):
                 cost[index] = self.cost(thetas[index])
                 if self.optimum_cost is None:
@@ -121,7 +121,7 @@ class PlainFunction:
 
     def landscape(self, start: Floats) -> Landscape:
         if start.tobytes() not in self._landscapes:
-            with self.objective.code.blamed(), np.errstate(all="ignore"):
+            with self.objective.code.running(), np.errstate(all="ignore"):
                 self._landscapes[start.tobytes()] = self._explore(start)
         return self._landscapes[start.tobytes()]
 

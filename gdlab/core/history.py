@@ -1,8 +1,20 @@
 """A run's checks, as columns."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gdlab.core.types import Floats, Integers
+
+
+class Goal(NamedTuple):
+    """What a run must do to count as converged."""
+
+    tol: float
+    patience: int
+    forgives_spikes: bool
+    """Whether the mean gap counts, as for a noisy run, and not each one."""
+    stops_early: bool
+    """False for a run that is bound to rebound: it uses all its epochs, so that no passing stay counts."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +47,18 @@ class History:
     def __len__(self) -> int:
         return len(self.check)
 
-    def arrival(self, tol: float, patience: int, stops_early: bool = True) -> int | None:
-        """The row at which the run converges under this `tol`, if it does."""
-        from gdlab.core.monitor import NEVER, replay  # Reading a history should not need Numba.
+    def arrival(self, goal: Goal) -> int | None:
+        """The row at which a run with this goal converges, if it does."""
+        from gdlab.core.stopping import arrival_row  # Reading a history should not need Numba.
 
-        row = replay(self.check, self.distance.copy(), self.worst_distance.copy(), tol, patience, stops_early)
-        return None if row == NEVER else row
+        return arrival_row(goal, self.check, self.distance, self.worst_distance)
 
-    def decades(self, patience: int, stops_early: bool) -> dict[str, float]:
+    def decades(self, goal: Goal) -> dict[str, float]:
         """The epochs that the run takes to converge with `tol` at 1e-1, 1e-2 and so on."""
         epochs = {}
         for power in range(1, 17):
-            if (row := self.arrival(float(name := f"1e-{power}"), patience, stops_early)) is None:
+            name = f"1e-{power}"
+            if (row := self.arrival(goal._replace(tol=float(name)))) is None:
                 break
             epochs[name] = float(self.epoch[row])
         return epochs

@@ -257,6 +257,8 @@ def shuffle(order, m, seed, epoch):
 
 @cache
 def kernel_for(of: Rule, single_row: bool, alone: bool, elementwise: bool) -> Callable[..., None]:
+    for helper in of.code.compiled_helpers:
+        helper.recompile()  # It may hold the former values of its globals.
     names = globals() | {
         "rule": inlined(of.code.function),
         "VALUES": 1 + len(of.memory),

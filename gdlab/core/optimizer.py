@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from gdlab.core import checks, code, rules, schedules
-from gdlab.core.code import Code
+from gdlab.core import checks, rules, schedules
 from gdlab.core.step_size import Plain, Unstated
 from gdlab.core.types import Floats
 from gdlab.errors import InputError, unknown
+from gdlab.plugins import code
+from gdlab.plugins.code import Code
 
 Loader = Callable[[str], Code]
 
@@ -54,7 +55,7 @@ class Optimizer:
     @classmethod
     def parse(cls, value: object, load: Loader) -> Self:
         name, function, given = chosen("optimizer", value, rules, load)
-        rule = _rule(function)
+        rule = _built_in_rule(function) if function.built_in else _rule(function)
         arguments = function.arguments("optimizer", given, skip=3 + len(rule.memory))
         return cls(
             name, rule, {key: _number("optimizer", key, item, function) for key, item in arguments.items()}
@@ -84,11 +85,13 @@ class Schedule:
     def constant(self) -> bool:
         return self.code.function is schedules.constant and not self.warmup
 
-    def alphas(self, alpha: float, clock: schedules.Clock) -> Floats:
+    def alphas(self, alpha: float, clock: schedules.Clock, waits: bool) -> Floats:
+        """`waits` says that the schedule starts where the warm-up ends."""
         if self.constant:
             return np.full(len(clock.t), alpha)
-        with self.code.blamed(), np.errstate(under="ignore"):
-            alphas = self.code.function(alpha, clock, **self.parameters)
+        own_clock = clock.after(self.warmup) if waits and self.warmup else clock
+        with self.code.running(), np.errstate(under="ignore"):
+            alphas = self.code.function(alpha, own_clock, **self.parameters)
             if self.warmup:
                 alphas = schedules.warmed_up(alphas, clock, self.warmup)
             alphas = np.broadcast_to(np.asarray(alphas, dtype=np.float64), clock.t.shape)
@@ -127,14 +130,13 @@ def _number(group: str, key: str, value: object, function: Code) -> float:
     return checks.number(f"{group}.{key}", int(value) if isinstance(value, bool) else value)
 
 
-@cache
 def _rule(function: Code) -> Rule:
     """Read the rule's signature, and try it once, so that a mistake shows before any work starts."""
     extra = code.signature(function.function)[3:]
     memory = tuple(name for name, default in extra if default is code.REQUIRED)
     defaults = tuple(name for name, default in extra if default is not code.REQUIRED)
     rule = Rule(function, getattr(function.function, "steps", Unstated()), memory, defaults)
-    with function.blamed(), np.errstate(all="ignore"):
+    with function.running(), np.errstate(all="ignore"):
         moved = rule.apply([np.zeros(3) for _ in range(1 + len(memory))], np.array([1.0, -2.0, 3.0]), 0.1, {})
     if len(moved) != 1 + len(memory) or any(np.shape(value) != (3,) for value in moved):
         expected = ", ".join(["theta", *memory])
@@ -143,3 +145,6 @@ def _rule(function: Code) -> Rule:
             + (" A parameter without a default is memory; give a setting a default." if memory else "")
         )
     return rule
+
+
+_built_in_rule = cache(_rule)

@@ -1,5 +1,6 @@
 """A run's settings made definite for one problem: no `auto`, no `full`, nothing that has no effect."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,12 +9,15 @@ import numpy as np
 from gdlab.core import checks, schedules
 from gdlab.core.examples import Examples
 from gdlab.core.function import PlainFunction
+from gdlab.core.history import Goal
 from gdlab.core.least_squares import LeastSquares
 from gdlab.core.optimizer import Optimizer, Rule, Schedule
+from gdlab.core.seeding import seeded
 from gdlab.core.settings import Settings
 from gdlab.core.step_size import Landscape
 from gdlab.core.types import Floats
 from gdlab.errors import InputError
+from gdlab.plugins.code import Code
 
 Problem = LeastSquares | PlainFunction
 
@@ -31,6 +35,7 @@ class Pace(NamedTuple):
     checks_per_epoch: int
     order_seed: int
     average: bool
+    format_1: bool
 
     @property
     def noisy(self) -> bool:
@@ -54,6 +59,8 @@ class Plan:
     epochs: int
     start: Floats
     row_curvature: float
+    random_code: tuple[Code, ...]
+    """Those of the user's functions that draw random numbers."""
 
     @property
     def optimizer(self) -> Optimizer:
@@ -66,18 +73,21 @@ class Plan:
     @property
     def seed(self) -> int | None:
         """The seed, if it affects the result."""
-        matters = self.pace.order_seed != UNSHUFFLED or self.settings.init == "random"
+        matters = self.pace.order_seed != UNSHUFFLED or self.settings.init == "random" or self.random_code
         return self.settings.seed if matters else None
 
     @property
-    def stops_early(self) -> bool:
-        """A run that is bound to rebound uses all its epochs, so that a passing stay does not count."""
-        return self.pace.noisy or not self.pace.rule.steps.rebounds
+    def goal(self) -> Goal:
+        settings, pace = self.settings, self.pace
+        stops_early = pace.noisy or not pace.rule.steps.rebounds
+        return Goal(settings.tol, settings.patience, pace.noisy and not settings.format_1, stops_early)
 
     def alphas(self, updates: Floats) -> Floats:
-        return self.schedule.alphas(
-            self.alpha, schedules.Clock(updates, self.pace.updates_per_epoch, self.epochs)
-        )
+        clock = schedules.Clock(updates, self.pace.updates_per_epoch, self.epochs)
+        return self.schedule.alphas(self.alpha, clock, waits=not self.settings.format_1)
+
+    def seeded(self, update: int) -> AbstractContextManager[None]:
+        return _seeded(self.random_code, self.settings.seed, update)
 
     def landscape(self, problem: Problem) -> Landscape:
         return _landscape(problem, self.start, self.pace.batch_size, self.row_curvature)
@@ -111,25 +121,38 @@ def make_plan(settings: Settings, problem: Problem, examples: Examples | None) -
         min(settings.checks_per_epoch, updates_per_epoch),
         settings.seed if noisy and settings.shuffle else UNSHUFFLED,
         settings.average,
+        settings.format_1,
     )
     epochs = settings.epochs or auto_epochs(m, noisy)
     checks.count("epochs", epochs, most=2**62 // updates_per_epoch)
     start = _start(settings, problem)
+    used = [optimizer.rule.code, schedule.code]
     if isinstance(problem, PlainFunction):
         problem.check_gradient(start)
+        used.append(problem.objective.code)
+    random_code = tuple(code for code in used if code.draws_random_numbers)
     row_curvature = examples.largest_norm + settings.l2 if examples and noisy else 0.0
 
     if schedule.code.function is schedules.inverse_time and schedule.parameters["c1"] is not None:
         alpha = schedule.parameters["c1"] / schedule.parameters["c2"]
     elif settings.alpha is None:
-        land = _landscape(problem, start, batch_size, row_curvature)
+        with _seeded(random_code, settings.seed, 0):
+            land = _landscape(problem, start, batch_size, row_curvature)
         alpha = settings.alpha_scale * optimizer.rule.steps.auto(land, optimizer.parameters)
     else:
         alpha = settings.alpha_scale * settings.alpha
-    plan = Plan(settings, pace, checks.number("alpha", alpha, above=0), epochs, start, row_curvature)
+    plan = Plan(
+        settings, pace, checks.number("alpha", alpha, above=0), epochs, start, row_curvature, random_code
+    )
     if not schedule.code.built_in:
         plan.alphas(np.arange(2.0))  # A mistake in it shows before any work starts.
     return plan
+
+
+def _seeded(random_code: tuple[Code, ...], seed: int, update: int) -> AbstractContextManager[None]:
+    if not random_code:
+        return nullcontext()
+    return seeded(seed, update, [generator for code in random_code for generator in code.generators])
 
 
 def auto_epochs(m: int, noisy: bool) -> int:

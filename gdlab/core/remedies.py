@@ -4,12 +4,13 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from gdlab.core import code, theory
+from gdlab.core import theory
 from gdlab.core.driver import descend
 from gdlab.core.least_squares import LeastSquares
 from gdlab.core.optimizer import Schedule
 from gdlab.core.plan import MOST_EPOCHS, Plan, auto_epochs, make_plan
 from gdlab.core.settings import Settings
+from gdlab.plugins import code
 
 Fix = dict[str, Any]
 """Config keys with their new values."""

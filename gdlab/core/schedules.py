@@ -14,7 +14,7 @@ class Clock:
     t: Floats
     """The number of updates made so far, for many updates at once."""
     updates_per_epoch: int
-    epochs: int
+    epochs: float
 
     @property
     def epoch(self) -> Floats:
@@ -25,6 +25,11 @@ class Clock:
     def progress(self) -> Floats:
         """From 0 at the start to 1 when the epochs are used up."""
         return self.epoch / self.epochs
+
+    def after(self, epochs: float) -> "Clock":
+        """A clock that stands at 0 for that many epochs, and then runs to the same end."""
+        t = np.maximum(self.t - epochs * self.updates_per_epoch, 0)
+        return Clock(t, self.updates_per_epoch, max(self.epochs - epochs, 1 / self.updates_per_epoch))
 
 
 def constant(alpha: float, clock: Clock) -> float:
@@ -54,6 +59,6 @@ def cosine(alpha: float, clock: Clock, floor: float = 0) -> Floats:
 
 
 def warmed_up(alphas: Floats | float, clock: Clock, epochs: float) -> Floats:
-    """Rise in a straight line to the schedule's values over the first `epochs`."""
+    """Rise in a straight line to the schedule's first value over the first `epochs`."""
     ramp: Floats = np.minimum(1, (clock.t + 1) / (epochs * clock.updates_per_epoch))
     return alphas * ramp

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from gdlab.core import checks, code, rules
+from gdlab.core import checks, rules
 from gdlab.core.optimizer import Loader, Optimizer, Schedule
 from gdlab.errors import InputError, unknown
+from gdlab.plugins import code
 
 DEFAULTS: Mapping[str, Any] = {
     "optimizer": "gd",
@@ -49,6 +50,8 @@ class Settings:
     init: str | tuple[float, ...]
     l2: float
     average: bool
+    format_1: bool = False
+    """Stop, thin the history and warm up as the runs of record format 1 did, in order to reproduce one."""
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], load: Loader = code.load) -> Self:

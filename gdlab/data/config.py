@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from gdlab.core import checks
-from gdlab.core.code import Code, load, signature
 from gdlab.data import builtin
 from gdlab.errors import InputError, unknown
+from gdlab.plugins.code import Code, load, signature
 
 FORMATS = ("csv", "tsv", "whitespace", "xlsx", "parquet", "npy", "npz", "libsvm")
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "whitespace": " "}

@@ -10,12 +10,13 @@ from gdlab.config.keys import flatten
 from gdlab.config.overrides import spelled
 from gdlab.config.problems import Site, Workbench
 from gdlab.config.run_config import RunConfig
-from gdlab.core import code
 from gdlab.core.driver import Descent
 from gdlab.core.least_squares import LeastSquares
 from gdlab.core.plan import Plan, make_plan
 from gdlab.core.settings import DEFAULTS
+from gdlab.plugins import code
 from gdlab.tracking.colors import palette
+from gdlab.version import NUMERICS
 
 _ALWAYS_IN_LABEL = {key: DEFAULTS[key] for key in ("shuffle", "init", "l2", "average")} | {
     "schedule.name": "constant",
@@ -117,7 +118,7 @@ def _compile_user_rules(sites: Sequence[Site], plans: Sequence[Plan]) -> None:
 def _setting(site: Site, plan: Plan) -> str:
     """A digest of the data, the code and only those settings that affect the result, but for the seed."""
     normalize = isinstance(site.problem, LeastSquares) and site.problem.normalize
-    return _digest([code.solver_digest(), site.digest, normalize, plan.essence()])
+    return _digest([NUMERICS, site.digest, normalize, plan.essence()])
 
 
 def _point(config: RunConfig, site: Site, plan: Plan) -> str:

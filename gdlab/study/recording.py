@@ -15,7 +15,7 @@ import numpy as np
 
 from gdlab.config.files import to_yaml
 from gdlab.config.keys import flatten
-from gdlab.core.code import solver_digest
+from gdlab.core.compiling import solver_digest
 from gdlab.core.history import History
 from gdlab.core.least_squares import LeastSquares
 from gdlab.core.result import Result
@@ -76,7 +76,7 @@ def make_record(job: Job, result: Result | Failure) -> Record:
         updates=result.trace.updates,
         seconds=result.seconds,
         convergence=vars(result.convergence) if result.convergence else None,
-        decades=history.decades(job.plan.settings.patience, job.plan.stops_early),
+        decades=history.decades(job.plan.goal),
         verdict=_verdict(result),
         diagnosis=str(diagnosis) if diagnosis else None,
         fix=diagnosis.fix if diagnosis else None,
@@ -109,7 +109,7 @@ def make_entry(job: Job, result: Result | Failure, record: Record) -> Entry:
         names.SOURCE_TAG: job.source,
         "gdlab.problem_name": job.site.name,
         "gdlab.split": job.site.data and job.site.data.split,
-        "gdlab.stops_early": None if job.plan.stops_early else "false",
+        "gdlab.stops_early": None if job.plan.goal.stops_early else "false",
         "gdlab.cause": cause,
         "gdlab.diagnosis": record.diagnosis,
         "gdlab.command": job.config.command,

@@ -13,8 +13,7 @@ from typing import Any, Self
 
 from joblib.externals.loky.backend import reduction
 
-from gdlab.core.code import solver_digest
-from gdlab.core.compiling import one_blas_thread
+from gdlab.core.compiling import one_blas_thread, solver_digest
 from gdlab.core.driver import Descent
 from gdlab.core.examples import Examples
 from gdlab.core.plan import Plan, Problem

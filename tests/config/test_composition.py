@@ -11,8 +11,8 @@ from omegaconf import OmegaConf
 from gdlab.config import folders, overrides
 from gdlab.config.files import from_yaml, to_yaml
 from gdlab.config.request import compose_points, make_request
-from gdlab.core import code
 from gdlab.core.settings import DEFAULTS, Settings
+from gdlab.plugins import code
 
 FILES = folders.config_files(None)
 pytestmark = pytest.mark.usefixtures("folder")

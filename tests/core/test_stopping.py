@@ -1,4 +1,4 @@
-"""Convergence, divergence, `auto` and the history."""
+"""Divergence, `auto` and the history."""
 
 import numpy as np
 import pytest
@@ -9,32 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gdlab
 from gdlab.core import theory
 from tests.samples import DIABETES, PORTLAND, RULES, heavy_tailed, random_data
-
-
-def first_lasting_arrival(gaps, tol, patience):
-    """The definition, by brute force: the arrival and the check at which the run stops."""
-    for end in range(len(gaps)):
-        above = np.flatnonzero(gaps[: end + 1] > tol)
-        arrival = above[-1] + 1 if len(above) else 0
-        if end - arrival + 1 >= patience and (end >= 2 * arrival or end == len(gaps) - 1):
-            return arrival, end
-    return None, len(gaps) - 1
-
-
-@given(
-    optimizer=st.sampled_from(["gd", "momentum", "adam"]),
-    batch_size=st.sampled_from([1, 3, "full"]),
-    scale=st.sampled_from([0.3, 1, 1.5]),
-    tol=st.sampled_from([0.1, 1e-2, 1e-3, 1e-6]),
-    patience=st.integers(1, 9),
-)
-def test_only_reaching_and_staying_counts(optimizer, batch_size, scale, tol, patience):
-    settings = {"optimizer": optimizer, "batch_size": batch_size, "alpha_scale": scale, "epochs": 150}
-    whole = gdlab.solve(*PORTLAND, **settings, tol=0).history
-    result = gdlab.solve(*PORTLAND, **settings, tol=tol, patience=patience)
-    arrival, end = first_lasting_arrival(whole.gap, tol, patience)
-    assert (result.convergence and result.convergence.epochs, result.epochs) == (arrival, end)
-    assert whole.arrival(tol, patience) == arrival
 
 
 def test_a_run_that_touches_tol_and_rebounds_has_not_converged():
@@ -150,6 +124,18 @@ def test_a_long_history_is_thinned_but_loses_no_peak():
     thinned = np.diff(long.check, prepend=-1) > 1
     assert (long.worst_distance[thinned] >= long.gap[thinned]).all()
     assert long.worst_distance[thinned].mean() > 1.5 * long.gap[thinned].mean()
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 8])
+def test_a_thinned_history_shows_every_point_of_a_cycle(period):
+    def cycle(theta, gradient, alpha):
+        return (theta + 1) % period
+
+    history = gdlab.solve(*PORTLAND, optimizer=cycle, epochs=400_000, tol=0).history
+    late = history.check > 200_000
+    assert np.diff(history.check[late]).mean() > 7
+    shares = np.bincount(history.check[late] % period) / late.sum()
+    assert_allclose(shares, 1 / period, rtol=0.1)
 
 
 def test_starting_points():

@@ -144,6 +144,9 @@ def test_checks_within_an_epoch_and_the_tail_average():
     [
         ({"name": "constant"}, [0.1, 0.1, 0.1, 0.1, 0.1]),
         ({"name": "constant", "warmup": 2}, [0.025, 0.075, 0.1, 0.1, 0.1]),
+        ({"name": "cosine", "warmup": 2}, [0.025, 0.075, 0.1, 0.05, 0]),
+        ({"name": "cosine", "warmup": 4}, [0.0125, 0.0375, 0.0625, 0.0875, 0.1]),
+        ({"name": "exponential", "rate": 0.5, "warmup": 1}, [0.05, 0.1, 0.05, 0.025, 0.0125]),
         ({"name": "inverse_time", "c2": 2}, [0.1, 0.05, 0.2 / 6, 0.025, 0.02]),
         ({"name": "inverse_time", "c1": 1, "c2": 8}, [1 / 8, 1 / 10, 1 / 12, 1 / 14, 1 / 16]),
         ({"name": "step", "every": 2}, [0.1, 0.1, 0.05, 0.05, 0.025]),

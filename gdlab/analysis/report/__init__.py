@@ -9,7 +9,7 @@ from gdlab.analysis.report.evidence import Evidence
 from gdlab.analysis.report.page import render
 from gdlab.analysis.report.run import run_page
 from gdlab.analysis.report.sweep import sweep_page
-from gdlab.core.code import digest
+from gdlab.digests import digest
 from gdlab.errors import InputError, StoreError
 from gdlab.tracking import Store
 from gdlab.tracking.record import Run

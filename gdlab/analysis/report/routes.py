@@ -67,7 +67,14 @@ def _recomputed(rebuilt: Rebuilt, epochs_run: float) -> tuple[Floats, Floats]:
     checks = HISTORY_CELLS // (site.problem.size + 5) // epochs
     pace = pace._replace(checks_per_epoch=min(max(checks, 1), pace.updates_per_epoch))
     excerpt = _Excerpt(
-        replace(plan.settings, tol=0), pace, plan.alpha, epochs, plan.start, plan.row_curvature, plan
+        replace(plan.settings, tol=0),
+        pace,
+        plan.alpha,
+        epochs,
+        plan.start,
+        plan.row_curvature,
+        plan.random_code,
+        plan,
     )
     (result,) = descend(site.problem, site.examples, [excerpt])
     log = result.trace.log

@@ -1,0 +1,167 @@
+"""Functions that a config names as `module:function` or `file.py:function`, built in or the user's own."""
+
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from gdlab.digests import digest, file_digest
+from gdlab.errors import GdlabError, InputError, unknown
+from gdlab.plugins import importing
+from gdlab.plugins.fingerprint import Fingerprint
+
+BUILT_IN_MODULES = ("gdlab.core.rules", "gdlab.core.schedules", "gdlab.core.objectives", "gdlab.data.builtin")
+"""The only modules that a record from someone else may name without `--trust`."""
+REQUIRED = inspect.Parameter.empty
+
+_loading: set[str] = set()
+
+
+@dataclass(frozen=True)
+class Code:
+    """A function, with a digest that changes whenever its source or what it computes does."""
+
+    function: Callable[..., Any] = field(compare=False)
+    digest: str
+    folders: tuple[str, ...] = field(default=(), compare=False)
+    """Where its imports are looked for."""
+    files: set[Path] = field(default_factory=set, compare=False)
+    """Its source files, and those that it has been seen to read."""
+    draws_random_numbers: bool = field(default=False, compare=False)
+    generators: tuple[Any, ...] = field(default=(), compare=False)
+    """The random generators that it refers to."""
+    compiled_helpers: tuple[Any, ...] = field(default=(), compare=False)
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def built_in(self) -> bool:
+        return self.function.__module__ in BUILT_IN_MODULES
+
+    @property
+    def place(self) -> str:
+        return f"{self.function.__code__.co_filename}, line {self.function.__code__.co_firstlineno}"
+
+    def running(self) -> AbstractContextManager[None]:
+        """Wrap calls in this: the user's imports work, and an exception is reported at the user's line."""
+        return nullcontext() if self.built_in else _running(self.function.__code__.co_filename, self.folders)
+
+    def arguments(self, group: str, given: Mapping[str, Any], skip: int = 0) -> dict[str, Any]:
+        """The function's parameters after the first `skip`, with `given` laid over their defaults."""
+        values = dict(signature(self.function)[skip:])
+        for key, value in given.items():
+            if key not in values:
+                raise unknown("key", f"{group}.{key}", [f"{group}.{name}" for name in values])
+            values[key] = value
+        for key, value in values.items():
+            if value is REQUIRED:
+                raise InputError(f"{self.name}() needs a value for '{key}': set {group}.{key}.")
+        return values
+
+
+@cache
+def signature(function: Callable[..., Any]) -> tuple[tuple[str, Any], ...]:
+    """Each parameter's name and default."""
+    return tuple((name, p.default) for name, p in inspect.signature(function).parameters.items())
+
+
+def is_built_in(reference: str) -> bool:
+    return reference.rpartition(":")[0] in BUILT_IN_MODULES
+
+
+def load(reference: str) -> Code:
+    """The function that `reference` names. The working directory is searched first."""
+    place, _, name = str(reference).rpartition(":")
+    if not place:
+        raise InputError(f"'{reference}' names no function. Write it as file.py:function.")
+    if is_built_in(reference):
+        offered = {
+            key: value
+            for key, value in _functions(importlib.import_module(place)).items()
+            if value.__module__ == place and not key.startswith("_")
+        }
+        return Code(_chosen(offered, place, name), digest(reference.encode()))
+    if place in _loading:
+        raise InputError(
+            f'{place} calls gdlab when it is loaded. Put that under `if __name__ == "__main__":`.'
+        )
+    path = importing.locate(place)
+    read: set[Path] = set()
+    _loading.add(place)
+    try:
+        with importing.noting_files(read), _blamed(str(path or place)):
+            module, sources = importing.import_afresh(place, path)
+    finally:
+        _loading.remove(place)
+    return _identified(
+        _chosen(_functions(module), place, name), importing.import_folders(path), sources, read
+    )
+
+
+def wrap(function: Callable[..., Any]) -> Code:
+    """A function handed over from Python."""
+    function = getattr(function, "py_func", function)
+    if not inspect.isfunction(function):
+        raise InputError(f"Expected a name or a plain function, not {function!r}.")
+    if function.__module__ in BUILT_IN_MODULES:
+        return load(f"{function.__module__}:{function.__name__}")
+    return _identified(function, (), set(), set())
+
+
+def _functions(module: object) -> dict[str, Any]:
+    plain = {key: getattr(value, "py_func", value) for key, value in vars(module).items()}
+    return {key: value for key, value in plain.items() if inspect.isfunction(value)}
+
+
+def _chosen(offered: Mapping[str, Callable[..., Any]], place: str, name: str) -> Callable[..., Any]:
+    if name not in offered:
+        raise unknown(f"function in {place}:", name, offered)
+    return offered[name]
+
+
+def _identified(
+    function: Callable[..., Any], folders: tuple[str, ...], sources: set[Path], read: set[Path]
+) -> Code:
+    found = Fingerprint(function)
+    contents = sorted(file_digest(path) for path in sources if path.is_file())
+    return Code(
+        function,
+        digest(*map(str.encode, [found.digest, *contents])),
+        folders,
+        sources | read,
+        found.draws_random_numbers,
+        tuple(found.generators),
+        tuple(found.compiled_helpers),
+    )
+
+
+@contextmanager
+def _running(filename: str, folders: tuple[str, ...]) -> Iterator[None]:
+    with importing.importable(folders), _blamed(filename):
+        yield
+
+
+@contextmanager
+def _blamed(filename: str) -> Iterator[None]:
+    try:
+        with redirect_stdout(sys.stderr):  # Printing must not spoil --json.
+            yield
+    except GdlabError:
+        raise
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}.") from error
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename == filename] or [
+            frame for frame in frames if importing.is_users_file(frame.filename)
+        ]
+        place = f"{own[-1].filename}, line {own[-1].lineno} (`{own[-1].line}`)" if own else filename
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
