@@ -33,6 +33,7 @@ shuffle: true
 init: zeros          # or random, or a list
 l2: 0                # the ridge penalty
 average: false       # report the average of the run's tail
+engine: auto         # or numpy: uncompiled, and slower
 
 reuse: true          # take finished runs from the experiment
 plots: true          # log a figure of a single run

@@ -7,10 +7,9 @@ from gdlab.version import __version__
 
 if TYPE_CHECKING:
     from gdlab.core.objectives import objective
-    from gdlab.core.result import Result
     from gdlab.core.step_size import Adaptive, steps
     from gdlab.errors import GdlabError, InputError
-    from gdlab.solver import minimize, solve, solve_many
+    from gdlab.solver import Result, minimize, solve, solve_many
     from gdlab.study.api import run, sweep
 
 __all__ = [
@@ -31,10 +30,9 @@ __all__ = [
 # Imported on first use, so that `solve` never loads the harness and `--help` never loads Numba.
 _HOMES = {
     "core.objectives": ["objective"],
-    "core.result": ["Result"],
     "core.step_size": ["Adaptive", "steps"],
     "errors": ["GdlabError", "InputError"],
-    "solver": ["minimize", "solve", "solve_many"],
+    "solver": ["Result", "minimize", "solve", "solve_many"],
     "study.api": ["run", "sweep"],
 }
 

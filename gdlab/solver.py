@@ -1,24 +1,44 @@
 """Gradient descent from Python, with no configs and no tracking."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
-from gdlab.core import checks
-from gdlab.core.driver import descend
-from gdlab.core.examples import Examples
-from gdlab.core.factor import factorize
-from gdlab.core.function import Objective, PlainFunction
-from gdlab.core.least_squares import LeastSquares
-from gdlab.core.plan import Problem, make_plan
-from gdlab.core.result import Result
-from gdlab.core.settings import DEFAULTS, Settings
+import numpy as np
+
+from gdlab import require
+from gdlab.core.descent.driver import descend
+from gdlab.core.descent.plan import make_plan
+from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
+from gdlab.core.descent.solution import Solution
+from gdlab.core.problems.examples import Examples
+from gdlab.core.problems.function import Objective, PlainFunction
+from gdlab.core.problems.linear import LinearModel
+from gdlab.core.problems.problem import Problem
+from gdlab.core.problems.scaling import Scaling
 from gdlab.data import Dataset, from_arrays
+from gdlab.diagnosis import Diagnosis, diagnose
 from gdlab.errors import InputError, unknown
 from gdlab.plugins import code
 
 _DATA_DEFAULTS = {"normalize": True, "intercept": True, "degree": 1, "validation": 0, "validation_seed": 0}
 _USUAL_DATA: tuple[Any, ...] = tuple(_DATA_DEFAULTS.values())
+
+
+class Result(Solution):
+    """A solution that can explain itself."""
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis | None:
+        """Why the run, or its θ, did not converge, and what to change."""
+        found = diagnose(self)
+        return found and found.with_fix(self.problem, self.plan)
+
+    def __repr__(self) -> str:
+        theta = np.array2string(self.theta, precision=6, separator=", ", threshold=12)
+        return (
+            f"Result(outcome={self.outcome!r}, epochs={self.epochs:g}, cost={self.cost:.6g}, theta={theta})"
+        )
 
 
 def solve(X: Any, y: Any, **settings: Any) -> Result:
@@ -49,42 +69,30 @@ def solve_many(X: Any, y: Any, settings: Iterable[Mapping[str, Any]]) -> list[Re
     results: dict[int, Result] = {}
     for (normalize, intercept, degree, validation, seed), runs in by_data.items():
         dataset = from_arrays(X, y, intercept=intercept, degree=degree, validation=validation, seed=seed)
-        regression = Regression(
-            dataset, checks.flag("normalize", normalize), checks.flag("intercept", intercept)
+        model = linear_model(
+            dataset, require.flag("normalize", normalize), require.flag("intercept", intercept)
         )
         for l2 in {run.l2 for run in runs.values()}:
             alike = {index: run for index, run in runs.items() if run.l2 == l2}
-            results |= _descend(regression.problem(l2), regression.examples, alike)
+            results.update(zip(alike, _solve(model.penalised(l2), alike.values()), strict=True))
     return [results[index] for index in sorted(results)]
 
 
 def minimize(objective: str | Callable[..., Any] | Mapping[str, Any], **settings: Any) -> Result:
     """Minimise a plain function of θ, or a built-in one by name, with the same settings as `solve`."""
-    run = Settings.parse(settings)
-    return _descend(PlainFunction(Objective.parse(objective, code.load), run.init), None, {0: run})[0]
+    run, function = Settings.parse(settings), Objective.parse(objective, code.load)
+    refuse_row_settings(run, function.name)
+    return _solve(PlainFunction(function, run.init), [run])[0]
 
 
-class Regression:
-    """A dataset, factored once for all the runs on it."""
-
-    def __init__(self, dataset: Dataset, normalize: bool, intercept: bool) -> None:
-        self._names, self._normalize = dataset.features, normalize
-        self._factor = factorize(dataset.X, dataset.y, intercept)
-        self._validation = None
-        if dataset.X_val is not None and dataset.y_val is not None:
-            self._validation = factorize(dataset.X_val, dataset.y_val, intercept)
-        self._problems: dict[float, LeastSquares] = {}
-        scaling = self._factor.scaling
-        self.examples = Examples(dataset.X, dataset.y, scaling if normalize else scaling.identity())
-
-    def problem(self, l2: float) -> LeastSquares:
-        if l2 not in self._problems:
-            self._problems[l2] = LeastSquares(
-                self._factor, self._names, normalize=self._normalize, l2=l2, validation=self._validation
-            )
-        return self._problems[l2]
+def linear_model(dataset: Dataset, normalize: bool, intercept: bool) -> LinearModel:
+    """Least squares on the dataset, without a penalty."""
+    examples, held_out = Examples(dataset.X, dataset.y, Scaling.fit(dataset.X, intercept), normalize), None
+    if dataset.X_val is not None and dataset.y_val is not None:
+        held_out = Examples(dataset.X_val, dataset.y_val, Scaling.fit(dataset.X_val, intercept))
+    return LinearModel(examples, dataset.features, held_out=held_out)
 
 
-def _descend(problem: Problem, examples: Examples | None, runs: Mapping[int, Settings]) -> dict[int, Result]:
-    plans = [make_plan(run, problem, examples) for run in runs.values()]
-    return dict(zip(runs, descend(problem, examples, plans), strict=True))
+def _solve(problem: Problem, runs: Iterable[Settings]) -> list[Result]:
+    plans = [make_plan(run, problem) for run in runs]
+    return [Result(problem, *run) for run in zip(plans, descend(problem, plans), strict=True)]

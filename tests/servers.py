@@ -13,7 +13,7 @@ import pytest
 
 from gdlab.tracking import open_store
 from gdlab.tracking.location import mlflow_uri
-from gdlab.tracking.server import HOST, free_port, running_server
+from gdlab.tracking.ui.server import HOST, free_port, running_server
 
 PASSWORD = "hunter2-secret"
 

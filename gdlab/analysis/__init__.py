@@ -1,1 +1,1 @@
-"""What stored runs say: rankings, predictions, figures and reports."""
+"""What stored runs say: which of them count, their rankings, and predictions."""

@@ -1,7 +1,11 @@
 """How sure a board's answer is: ties, coarse checks, lucky seeds and the grid's edge."""
 
-from gdlab.analysis.ranking import UNKNOWN, Board, Standing
-from gdlab.core import checks
+import math
+from typing import Any
+
+from gdlab import require
+from gdlab.analysis.ranking import Board, Standing
+from gdlab.analysis.rejudging import UNKNOWN
 
 _SEARCHED = ("alpha", "batch_size", "optimizer.", "schedule.", "l2", "dataset.degree")
 _NATURAL_ENDS = {"batch_size": 1, "dataset.degree": 1}
@@ -25,7 +29,7 @@ def notes(board: Board) -> list[str]:
                 "With tol=0 nothing counts as converged. `gdlab compare --tol 1e-3` ranks by epochs.",
             ]
         return (
-            [*found, f"No setting converged. For {closest.label}: {closest.diagnosis}"]
+            [*found, f"No setting converged. For {board.label(board.standings[0])}: {closest.diagnosis}"]
             if closest.diagnosis and not unknown
             else found
         )
@@ -38,12 +42,7 @@ def notes(board: Board) -> list[str]:
         if _too_coarse(board, best):
             finer = 10 * best.params["checks_per_epoch"]
             found.append(f"The checks are too coarse to separate them: try checks_per_epoch={finer}.")
-    elif (
-        len(best.runs) == 1
-        and len(board.standings) > 1
-        and _updates_per_epoch(best) > 1
-        and best.params.get("shuffle")
-    ):
+    elif len(best.runs) == 1 and len(board.standings) > 1 and best.runs[0].seed is not None:
         found.append("The winner rests on one seed, and may be lucky: add 'seed=range(5)'.")
     found += [
         f"The winner has the {end} {key} tried, at the grid's edge: a better one may lie beyond."
@@ -65,14 +64,16 @@ def _rivals(board: Board, best: Standing) -> list[int]:
         place
         for place, other in enumerate(board.standings[1:], 2)
         if top and (spread := other.spread(board.by)) and spread.low <= top.high
-        if any(other.params.get(key) != best.params.get(key) for key in board.varying if key not in _BUDGET)
+        if any(
+            other.shown.get(key) != best.shown.get(key) for key in board.labels.varying if key not in _BUDGET
+        )
         if board.tol is None or other.converged / len(other.runs) == share
     ]
 
 
 def _updates_per_epoch(standing: Standing) -> float:
     metrics = standing.runs[0].metrics
-    return metrics.get("final/updates", 1) / (metrics.get("final/epochs") or 1)
+    return metrics.get("updates_run", 1) / (metrics.get("epochs_run") or 1)
 
 
 def _too_coarse(board: Board, best: Standing) -> bool:
@@ -83,22 +84,26 @@ def _too_coarse(board: Board, best: Standing) -> bool:
 
 def _edges(board: Board, best: Standing) -> list[tuple[str, str]]:
     """The keys in which the winner is the largest or smallest of the settings that are otherwise the same."""
-    edges = []
-    for key in board.varying:
-        value = best.params.get(key)
-        if not key.startswith(_SEARCHED) or not checks.is_number(value) or value == _NATURAL_ENDS.get(key, 0):
+    edges, varying = [], board.labels.varying
+    for key in varying:
+        value: Any = _position(best, key)
+        if not key.startswith(_SEARCHED) or value in (None, math.inf, _NATURAL_ENDS.get(key, 0)):
             continue
-        others = [other for other in board.varying if other != key]
-        line = [
-            s.params.get(key)
-            for s in board.standings
-            if all(s.params.get(k) == best.params.get(k) for k in others)
-        ]
-        tried = [
-            float("inf") if item == "full" else item
-            for item in line
-            if item == "full" or checks.is_number(item)
-        ]
-        if len(tried) > 1 and value in (min(tried), max(tried)):  # type: ignore[type-var]
-            edges.append((key, "largest" if value == max(tried) else "smallest"))  # type: ignore[type-var]
+        others = [other for other in varying if other != key]
+        line = [s for s in board.standings if all(_setting(s, k) == _setting(best, k) for k in others)]
+        tried = [position for standing in line if (position := _position(standing, key)) is not None]
+        if len(set(tried)) > 1 and value in (min(tried), max(tried)):
+            edges.append((key, "largest" if value == max(tried) else "smallest"))
     return edges
+
+
+def _setting(standing: Standing, key: str) -> Any:
+    """α as it was asked for, since `auto` differs with the other keys."""
+    return standing.params.get(key), standing.params.get("alpha_scale") if key == "alpha" else None
+
+
+def _position(standing: Standing, key: str) -> float | None:
+    value = standing.alpha if key == "alpha" else standing.shown.get(key)
+    if value == "full":
+        return math.inf
+    return value if require.is_number(value) else None

@@ -6,23 +6,30 @@ from collections.abc import Sequence
 from typing import Any
 
 from gdlab.analysis.caveats import notes
-from gdlab.analysis.ranking import MEASURES, UNKNOWN, Board, Standing
+from gdlab.analysis.commands import commands_for
+from gdlab.analysis.ranking import MEASURES, Board, Ranking, Standing
+from gdlab.analysis.rejudging import UNKNOWN
 from gdlab.config.keys import nest
+from gdlab.records.labels import Labels
 
 
-def as_json(boards: Sequence[Board]) -> dict[str, Any]:
+def as_json(ranking: Ranking) -> dict[str, Any]:
+    entries = [
+        _entry(board, place, standing)
+        for board in ranking.boards
+        for place, standing in enumerate(board.standings, 1)
+    ]
+    runs = [standing.runs[0] for board in ranking.boards for standing in board.standings]
+    for entry, command in zip(entries, [] if ranking.outdated else commands_for(runs), strict=False):
+        entry["command"] = command
     return {
-        "ranking": [
-            _entry(board, place, standing)
-            for board in boards
-            for place, standing in enumerate(board.standings, 1)
-        ],
-        "notes": [note for board in boards for note in notes(board)],
+        "ranking": entries,
+        "notes": [note for board in ranking.boards for note in notes(board)] + ranking.notes,
     }
 
 
 def as_csv(boards: Sequence[Board]) -> str:
-    keys = list(dict.fromkeys(key for board in boards for key in board.varying))
+    keys = list(dict.fromkeys(key for board in boards for key in _varying_params(board)))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     spreads = [name + end for name in MEASURES for end in ("", "_low", "_high")]
@@ -46,7 +53,7 @@ def as_csv(boards: Sequence[Board]) -> str:
             row = [
                 board.problem,
                 place,
-                standing.label,
+                board.label(standing),
                 *(standing.params.get(key) for key in keys),
                 len(standing.runs),
             ]
@@ -56,6 +63,10 @@ def as_csv(boards: Sequence[Board]) -> str:
             row += [standing.typical.diagnosis, " ".join(run.id for run in standing.runs)]
             writer.writerow(map(_spreadsheet_text, row))
     return text.getvalue()
+
+
+def _varying_params(board: Board) -> list[str]:
+    return Labels([standing.params for standing in board.standings]).varying
 
 
 def _spreadsheet_text(cell: Any) -> Any:
@@ -69,7 +80,7 @@ def _entry(board: Board, place: int, standing: Standing) -> dict[str, Any]:
         "problem": board.problem,
         "tol": board.tol,
         "rank": place,
-        "label": standing.label,
+        "label": board.label(standing),
         "config": nest(standing.params),
         "alpha": standing.alpha,
         "run_ids": [run.id for run in standing.runs],
@@ -80,5 +91,5 @@ def _entry(board: Board, place: int, standing: Standing) -> dict[str, Any]:
         **{name: spread and spread.median for name, spread in spreads.items()},
         "ranges": {name: [spread.low, spread.high] for name, spread in spreads.items() if spread},
         "diagnosis": standing.typical.diagnosis,
-        "command": standing.runs[0].command,
+        "command": None,
     }

@@ -1,9 +1,7 @@
 """A board as a table of text, which the terminal and the report share."""
 
-from dataclasses import dataclass
-
-from gdlab.analysis.ranking import Board, Spread, Standing
-from gdlab.tracking.record import to_param
+from gdlab.analysis.commands import commands_for
+from gdlab.analysis.ranking import Board, Ranking, Spread, Standing
 
 CAUSES = {
     "alpha_too_large": "α too large",
@@ -14,12 +12,14 @@ CAUSES = {
     "badly_scaled": "badly scaled",
     "out_of_epochs": "out of epochs",
     "theta_not_converged": "θ still off",
-    "no_tolerance": "tol=0",
+    "rounding": "tol too small",
+    "no_movement": "never moved",
+    "levelled_off": "levelled off",
+    "rising": "rising",
     "unbounded": "no minimum",
 }
 _HEADINGS = {
     "alpha": "α",
-    "alpha_scale": "α scale",
     "batch_size": "batch",
     "checks_per_epoch": "checks",
     "epochs": "max epochs",
@@ -32,56 +32,45 @@ _MEASURE_NAMES = {
 }
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    headings: list[str]
-    rows: list[list[str]]
-    """One for each standing. The last cell says why it fell short."""
+def title(board: Board) -> str:
+    if board.tol == 0 or board.by in _MEASURE_NAMES:
+        return f"{board.problem}: by {_MEASURE_NAMES.get(board.by, 'final gap')}"
+    distance = "gap" if any(standing.has_gap for standing in board.standings) else "gradient norm"
+    return f"{board.problem}: by {board.by} to a {distance} of {board.tol:g}"
 
 
-def table(board: Board) -> Table:
-    """Only the columns that vary, and the measures that some setting has."""
-    keys = board.varying
-    if {"alpha", "alpha_scale"} & set(keys):
-        keys = list(dict.fromkeys("alpha" if key == "alpha_scale" else key for key in keys))
+def table(board: Board) -> tuple[list[str], list[list[str]]]:
+    """Headings and rows: the keys that vary, and the measures that some setting has."""
+    standings, keys = board.standings, board.labels.varying
     wanted = dict.fromkeys(["epochs", "updates", "seconds", "gap", board.by, "val_cost"])
-    measures = [name for name in wanted if any(standing.spread(name) for standing in board.standings)]
-    has_gap = any("final/gap" in run.metrics for standing in board.standings for run in standing.runs)
-    headings = [_HEADINGS.get(key, key.removesuffix(".name").rpartition(".")[2]) for key in keys] or [
-        "setting"
+    measures = [name for name in wanted if any(standing.spread(name) for standing in standings)]
+    has_gap = any(standing.has_gap for standing in standings)
+    asked = any(standing.params.get("tol") for standing in standings)
+
+    columns = [("#", [str(place) for place in range(1, len(standings) + 1)])]
+    for key in keys:
+        heading = _HEADINGS.get(key, key.removesuffix(".name").rpartition(".")[2])
+        columns.append((heading, [board.labels.text(standing.shown, key) for standing in standings]))
+    if not keys:
+        columns.append(("setting", list(map(board.label, standings))))
+    if asked:
+        columns.append(
+            ("converged", [f"{standing.converged}/{len(standing.runs)}" for standing in standings])
+        )
+    for name in measures:
+        cells = [_measure(standing.spread(name), name, name == board.by) for standing in standings]
+        columns.append(("‖∇‖" if name == "gap" and not has_gap else name, cells))
+    columns.append(("why not" if asked else "remark", list(map(shortfall, standings))))
+    return [heading for heading, _ in columns], [
+        list(row) for row in zip(*(cells for _, cells in columns), strict=True)
     ]
-    headings += [
-        "converged",
-        *("‖∇‖" if name == "gap" and not has_gap else name for name in measures),
-        "why not",
-    ]
-    rows = [
-        [
-            str(place),
-            *([_setting(standing, key) for key in keys] or [standing.label]),
-            f"{standing.converged}/{len(standing.runs)}",
-            *(_measure(standing.spread(name), name, name == board.by) for name in measures),
-            _why(standing),
-        ]
-        for place, standing in enumerate(board.standings, 1)
-    ]
-    goal = (
-        _MEASURE_NAMES.get(board.by)
-        or f"{board.by} to a {'gap' if has_gap else 'gradient norm'} of {board.tol:g}"
-    )
-    return Table(f"{board.problem}: by {'final gap' if board.tol == 0 else goal}", ["#", *headings], rows)
 
 
-def winner_command(board: Board) -> str | None:
-    return (board.winner and board.winner.runs[0].command) or None
-
-
-def _setting(standing: Standing, key: str) -> str:
-    value = standing.alpha if key == "alpha" else standing.params.get(key, "")
-    return (
-        f"{value:.4g}" if isinstance(value, float) else value if isinstance(value, str) else to_param(value)
-    )
+def winner_commands(ranking: Ranking) -> list[str | None]:
+    """For each board, the command that gives its winner's middle seed."""
+    winners = [board.winner.runs[0] for board in ranking.boards if board.winner and not ranking.outdated]
+    commands = iter(commands_for(winners))
+    return [next(commands, None) if board.winner else None for board in ranking.boards]
 
 
 def _measure(spread: Spread | None, name: str, with_range: bool) -> str:
@@ -98,7 +87,8 @@ def _measure(spread: Spread | None, name: str, with_range: bool) -> str:
     )
 
 
-def _why(standing: Standing) -> str:
+def shortfall(standing: Standing) -> str:
+    """Why it did not converge, in a few words."""
     run = standing.typical
     if run.outcome == "converged":
         return ""

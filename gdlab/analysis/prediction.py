@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gdlab.core.model import hypothesis
+from gdlab.core import hypothesis
 from gdlab.core.types import Floats
 from gdlab.data import DatasetConfig, Encoding, encode_file
 from gdlab.errors import InputError
-from gdlab.tracking.record import Record
+from gdlab.records.record import Record
 
 
 def predict(record: Record, typed: Sequence[str], file: Path | None) -> Floats:
@@ -27,8 +27,7 @@ def predict(record: Record, typed: Sequence[str], file: Path | None) -> Floats:
     else:
         dataset = record.config["dataset"]
         X = encode_file(encoding, file, None if dataset.get("function") else DatasetConfig.parse(dataset))
-    theta, first = np.array(record.theta), int(record.preprocessing["intercept"])
-    return hypothesis(theta[first:], X) + (theta[0] if first else 0.0)
+    return hypothesis.predict(np.array(record.theta), X)
 
 
 def _pair(text: str, encoding: Encoding) -> tuple[str, str]:

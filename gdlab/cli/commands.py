@@ -1,15 +1,12 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from gdlab.cli import from_configs, from_records
 from gdlab.version import __version__
-
-if TYPE_CHECKING:
-    pass
 
 app = typer.Typer(
     help="Which optimizer, α, schedule and batch size reaches the optimum soonest, and why?",

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from gdlab.cli.options import Cfg, ConfigDir, Csv, Json, Overrides
+from gdlab.cli.options import Cfg, ConfigDir, Csv, Json, Overrides, one_format
 from gdlab.cli.terminal import explained, say, say_json, say_table
 
 if TYPE_CHECKING:
+    from gdlab.analysis.ranking import Ranking
     from gdlab.study.study import Findings
 
 
@@ -30,22 +31,23 @@ def run(
     """
     if multirun:
         return sweep(overrides, json, False, cfg, config_dir)
-    with explained() as watcher:
+    with explained() as progress:
         if cfg:
             return _print_config(overrides, config_dir, sweep=False)
         from gdlab.cli import views
-        from gdlab.config.request import compose_points, make_request, overlooks_grid
+        from gdlab.config.request import compose_points, overlooks_grid, parse_points
         from gdlab.study.study import carry_out
 
         points = compose_points(overrides or [], config_dir, sweep=False)
-        request = make_request(points, config_dir)
+        configs, harness = parse_points(points, config_dir)
         if overlooks_grid(points[0]):
-            watcher.notice("This is one run of the experiment's base config. `gdlab sweep` runs its grid.")
-        findings = carry_out(request, watcher, records=True, plots=request.harness.plots)
+            progress.notice("This is one run of the experiment's base config. `gdlab sweep` runs its grid.")
+        findings = carry_out(configs, harness, progress, records=True, single=True)
     if json:
         say_json({"experiment": findings.experiment, "runs": findings.records})
     else:
         views.show_run(findings.records[0], f"{findings.runs[0].label} on {findings.runs[0].problem_name}")
+        views.show_notes(findings.notes)
         views.show_stored(findings)
     return _exit_if_failed(findings)
 
@@ -65,15 +67,17 @@ def sweep(
       gdlab sweep experiment=batch_vs_sgd
       gdlab sweep dataset=diabetes batch_size=1,32,full 'alpha=logspace(1e-4,0.3,8)' tol=1e-3
     """
-    with explained() as watcher:
+    with explained() as progress:
+        one_format(json, csv)
         if cfg:
             return _print_config(overrides, config_dir, sweep=True)
-        from gdlab.config.request import compose_points, make_request
+        from gdlab.config.request import compose_points, parse_points
         from gdlab.study.study import carry_out
 
-        request = make_request(compose_points(overrides or [], config_dir, sweep=True), config_dir)
-        findings = carry_out(request, watcher, records=json)
-    return _conclude(findings, json, csv)
+        configs, harness = parse_points(compose_points(overrides or [], config_dir, sweep=True), config_dir)
+        findings = carry_out(configs, harness, progress, records=json)
+        ranking = findings.ranking()
+    return _conclude(findings, ranking, json, csv)
 
 
 def tune(
@@ -91,13 +95,15 @@ def tune(
       gdlab tune dataset=diabetes optimizer=momentum
       gdlab tune optimizer=adam 'alpha=tag(log,interval(0.1,100))' tune.trials=40
     """
-    with explained() as watcher:
+    with explained() as progress:
+        one_format(json, csv)
         if cfg:
             return _print_config(overrides, config_dir, sweep=True)
         from gdlab.study.tune import tune
 
-        findings = tune(overrides or [], config_dir, watcher, records=json)
-    return _conclude(findings, json, csv, most_rows=10)
+        findings = tune(overrides or [], config_dir, progress, records=json)
+        ranking = findings.ranking()
+    return _conclude(findings, ranking, json, csv, most_rows=10)
 
 
 def inspect(
@@ -113,12 +119,11 @@ def inspect(
         if cfg:
             return _print_config(overrides, config_dir, sweep=False)
         from gdlab.cli import views
-        from gdlab.config.request import compose_points, make_request
+        from gdlab.config.request import compose_points, parse_points
         from gdlab.study import inspection
 
-        found = inspection.inspect(
-            make_request(compose_points(overrides or [], config_dir, sweep=False)).configs[0]
-        )
+        (config,), _ = parse_points(compose_points(overrides or [], config_dir, sweep=False))
+        found = inspection.inspect(config)
     return say_json(found) if json else views.show_inspection(found)
 
 
@@ -154,17 +159,18 @@ def _print_config(overrides: list[str] | None, config_dir: Path | None, sweep: b
     sys.stdout.write(redact(to_yaml(point.tree)))
 
 
-def _conclude(findings: "Findings", json: bool, csv: bool, most_rows: int | None = None) -> None:
-    from gdlab.analysis import exports, ranking
+def _conclude(
+    findings: "Findings", ranking: "Ranking", json: bool, csv: bool, most_rows: int | None = None
+) -> None:
+    from gdlab.analysis import exports
     from gdlab.cli import views
 
-    boards = ranking.rank(findings.runs)
     if json:
-        say_json({"experiment": findings.experiment, "runs": findings.records, **exports.as_json(boards)})
+        say_json({"experiment": findings.experiment, "runs": findings.records, **exports.as_json(ranking)})
     elif csv:
-        sys.stdout.write(exports.as_csv(boards))
+        views.show_csv(ranking)
     else:
-        views.show_boards(boards, most_rows or views.TOP_ROWS)
+        views.show_ranking(ranking, most_rows or views.TOP_ROWS)
         views.show_stored(findings)
     _exit_if_failed(findings)
 

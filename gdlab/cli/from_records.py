@@ -3,16 +3,13 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from gdlab.cli.options import Csv, Data, Experiment, Json, Trust, Uri
+from gdlab.cli.options import Csv, Data, Experiment, Json, Trust, Uri, one_format
 from gdlab.cli.terminal import explained, notice, say, say_json
-
-if TYPE_CHECKING:
-    pass
 
 
 def compare(
@@ -25,25 +22,31 @@ def compare(
         float | None, Option(metavar="GAP", help="Rank again at this tolerance, from the stored histories.")
     ] = None,
     everything: Annotated[bool, Option("--all", help="List every setting, however many.")] = False,
+    outdated: Annotated[
+        bool, Option("--outdated", help="Rank the runs even if their data or code has been edited since.")
+    ] = False,
     json: Json = False,
     csv: Csv = False,
     uri: Uri = None,
 ) -> None:
     """Show an experiment's leaderboard."""
     with explained():
-        from gdlab.analysis import exports, ranking
+        one_format(json, csv)
+        from gdlab.analysis import advice, exports, ranking
+        from gdlab.analysis.sources import Sources
         from gdlab.cli import views
         from gdlab.tracking import lookup, open_store
 
         with open_store(uri, create=False) as store:
             experiment = lookup.find_experiment(store, name)
-            boards = ranking.rank_stored(store, experiment, by, tol)
+            found = ranking.rank_stored(store, experiment, by, tol, outdated=outdated)
+            advice.advise_leaders(found, Sources(store).job)
     if json:
-        say_json({"experiment": experiment, **exports.as_json(boards)})
+        say_json({"experiment": experiment, **exports.as_json(found)})
     elif csv:
-        sys.stdout.write(exports.as_csv(boards))
+        views.show_csv(found)
     else:
-        views.show_boards(boards, sys.maxsize if everything else views.TOP_ROWS)
+        views.show_ranking(found, sys.maxsize if everything else views.TOP_ROWS)
 
 
 def ui(
@@ -56,14 +59,18 @@ def ui(
 ) -> None:
     """Open MLflow's UI on a ready comparison."""
     with explained():
-        from gdlab.analysis import ranking
+        from gdlab.analysis import ranking, selection
         from gdlab.tracking import lookup, open_store
-        from gdlab.tracking.ui import serve
-        from gdlab.tracking.view import install_view
+        from gdlab.tracking.ui.serving import serve
+        from gdlab.tracking.ui.view import install_view
 
         with open_store(uri, create=False) as store:
             experiment = lookup.find_experiment(store, name)
-            standings = (each for board in ranking.rank_stored(store, experiment) for each in board.standings)
+            found = ranking.rank_for_viewing(store, experiment)
+            for note in found.notes:
+                notice(note)
+            selection.select(store, experiment, as_last_swept=found.outdated).tag(store)
+            standings = (each for board in found.boards for each in board.standings)
             link = install_view(store, experiment, [[run.id for run in each.runs] for each in standings])
         notice("Starting MLflow's UI…", "dim")
         with serve(uri, port) as server:
@@ -98,7 +105,7 @@ def report(
 ) -> None:
     """Draw figures, and write one offline HTML page."""
     with explained():
-        from gdlab.analysis.report import write_report
+        from gdlab.report.writing import write_report
         from gdlab.tracking import lookup, open_store
 
         with open_store(uri, create=False) as store:
@@ -123,11 +130,11 @@ def reproduce(
     uri: Uri = None,
 ) -> None:
     """Run a record again, and verify it. Nothing is stored."""
-    with explained() as watcher:
+    with explained() as progress:
         from gdlab.cli import views
         from gdlab.study import reproduce
 
-        comparisons = reproduce.reproduce(target, uri, watcher, data=data, trust=trust)
+        comparisons = reproduce.reproduce(target, uri, progress, data=data, trust=trust)
     if json:
         fields = ("source", "verdict", "deviation", "changes")
         runs = [vars(each.record) | {name: getattr(each, name) for name in fields} for each in comparisons]

@@ -1,12 +1,11 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    pass
+from gdlab.errors import InputError
 
 Overrides = Annotated[
     list[str] | None,
@@ -32,3 +31,8 @@ Experiment = Annotated[
 ]
 Trust = Annotated[bool, Option("--trust", help="Run the Python code that the record names.")]
 Data = Annotated[Path | None, Option("--data", metavar="PATH", help="Where the run's data file is now.")]
+
+
+def one_format(json: bool, csv: bool) -> None:
+    if json and csv:
+        raise InputError("Choose one of --json and --csv.")

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from gdlab.errors import GdlabError, Interrupted
-from gdlab.study.watcher import Watcher
+from gdlab.study.progress import Progress
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress as Bar
 
 _QUIET_SECONDS = 1.0
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -72,14 +72,14 @@ def say_table(
             say(f"  {'  '.join(cells)}".rstrip(), style)
 
 
-class ProgressBar(Watcher):
+class ProgressBar(Progress):
     """Appears once the work has taken a second."""
 
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._total = self._ended = 0
         self._partial = 0.0
-        self._bar: Progress | None = None
+        self._bar: Bar | None = None
 
     def notice(self, text: str) -> None:
         notice(text)
@@ -104,9 +104,9 @@ class ProgressBar(Watcher):
         if self._bar is None:
             if time.monotonic() - self._started < _QUIET_SECONDS or not console(stderr=True).is_terminal:
                 return
-            from rich.progress import Progress
+            from rich.progress import Progress as Bar
 
-            self._bar = Progress(
+            self._bar = Bar(
                 console=console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=4
             )
             self._bar.add_task("")
@@ -118,7 +118,7 @@ class ProgressBar(Watcher):
 
 
 @contextmanager
-def explained() -> Iterator[Watcher]:
+def explained() -> Iterator[Progress]:
     """Run a command: with a progress bar, and with one message and an exit status for what goes wrong."""
     bar = ProgressBar()
     try:

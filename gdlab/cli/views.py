@@ -1,14 +1,15 @@
 """How each command's answer reads in the terminal."""
 
 import shlex
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from gdlab.analysis import caveats, leaderboard
-from gdlab.analysis.ranking import Board
-from gdlab.cli.terminal import say, say_table
-from gdlab.tracking.record import Record
+from gdlab.analysis import caveats, exports, leaderboard
+from gdlab.analysis.ranking import Board, Ranking
+from gdlab.cli.terminal import notice, say, say_table
+from gdlab.records.record import Record
 
 if TYPE_CHECKING:
     from gdlab.study.inspection import Inspection
@@ -26,7 +27,8 @@ _STYLES = {
 
 def show_run(record: Record, title: str) -> None:
     say(title, "dim")
-    say(record.verdict, _STYLES[record.outcome])
+    asked = record.outcome != "not_converged" or record.config.get("tol") != 0
+    say(record.verdict, _STYLES[record.outcome] if asked else "bold")
     if record.diagnosis:
         say(record.diagnosis)
     if record.theta is not None:
@@ -49,7 +51,7 @@ def show_stored(findings: "Findings") -> None:
     if len(runs) == 1:
         what = f"Run {runs[0].id}" + (", reused," if findings.reused else "")
     else:
-        counts = Counter(run.outcome.replace("_", " ") for run in runs)
+        counts = Counter(run.ending for run in runs)
         parts = [f"{count:,} {outcome}" for outcome, count in counts.most_common()]
         parts += [f"{findings.reused:,} reused"] if findings.reused else []
         what = f"{len(runs):,} runs ({', '.join(parts)})"
@@ -58,27 +60,43 @@ def show_stored(findings: "Findings") -> None:
     say(f"See more with `gdlab ui` or `gdlab report {target}`.", "dim")
 
 
-def show_boards(boards: Sequence[Board], top: int) -> None:
-    for board in boards:
-        table, count = leaderboard.table(board), len(board.standings)
-        broken = [i for i in range(min(top, count), count) if board.standings[i].broken][-_BROKEN_ROWS:]
-        shown = range(count) if count <= top + _BROKEN_ROWS else [*range(top), *broken]
-        say(table.title, "bold")
-        styles = [
-            "green" if board.standings[i] is board.winner else "red" if board.standings[i].broken else None
-            for i in shown
-        ]
-        say_table(table.headings, [table.rows[i] for i in shown], left=[-1], styles=styles)
-        if hidden := set(range(count)) - set(shown):
-            reasons = Counter(table.rows[i][-1] or "slower" for i in sorted(hidden))
-            summary = ", ".join(f"{number:,} {reason}" for reason, number in reasons.items())
-            say(f"  and {len(hidden):,} more ({summary}): `gdlab compare --all` lists them.", "dim")
+def show_ranking(ranking: Ranking, top: int) -> None:
+    for board, command in zip(ranking.boards, leaderboard.winner_commands(ranking), strict=True):
+        _show_board(board, top)
         say()
-        for note in caveats.notes(board):
-            say(note, "yellow")
-        if command := leaderboard.winner_command(board):
+        show_notes(caveats.notes(board))
+        if command:
             say(f"Run the winner: {command}")
         say()
+    show_notes(ranking.notes)
+    if not ranking.boards:
+        say("No run is current. Sweep again, or see them as they were with `gdlab compare --outdated`.")
+
+
+def show_csv(ranking: Ranking) -> None:
+    sys.stdout.write(exports.as_csv(ranking.boards))
+    for note in ranking.notes:
+        notice(note)
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        say(note, "yellow")
+
+
+def _show_board(board: Board, top: int) -> None:
+    (headings, rows), standings = leaderboard.table(board), board.standings
+    broken = [i for i in range(min(top, len(rows)), len(rows)) if standings[i].broken][-_BROKEN_ROWS:]
+    shown = range(len(rows)) if len(rows) <= top + _BROKEN_ROWS else [*range(top), *broken]
+    styles = ["red" if standings[i].broken else None for i in shown]
+    if board.winner:
+        styles[0] = "green"
+    say(leaderboard.title(board), "bold")
+    say_table(headings, [rows[i] for i in shown], left=[-1], styles=styles)
+    if hidden := sorted(set(range(len(rows))) - set(shown)):
+        reasons = Counter(leaderboard.shortfall(standings[i]) or "behind" for i in hidden)
+        summary = ", ".join(f"{number:,} {reason}" for reason, number in reasons.items())
+        say(f"  and {len(hidden):,} more ({summary}): `gdlab compare --all` lists them.", "dim")
 
 
 def show_inspection(found: "Inspection") -> None:
@@ -86,8 +104,7 @@ def show_inspection(found: "Inspection") -> None:
     if found.source:
         held_out = f"; {found.held_out:,} rows held out" if found.held_out else ""
         say(f"Read {found.source}. The target is {found.target}{held_out}.")
-    for note in found.notes or []:
-        say(note, "yellow")
+    show_notes(found.notes or [])
     if found.optimum_theta is not None:
         say()
         blank: list[float | None] = [None] * found.intercept
@@ -106,18 +123,14 @@ def show_inspection(found: "Inspection") -> None:
             ("Largest stable α", f"{found.max_stable_alpha:.7g} for plain batch descent"),
             ("Best α", f"{found.best_alpha:g}, {_epochs(found.best_epochs, found.tol)}"),
         ]
-    batch = (
-        ""
-        if found.batch_size is None
-        else " at full batch"
-        if found.batch_size == found.rows
-        else f" at batch size {found.batch_size:,}"
-    )
+    batch = ""
+    if found.batch_size is not None:
+        batch = " at full batch" if found.batch_size == found.rows else f" at batch size {found.batch_size:,}"
     chosen = f"{found.optimizer}{batch} with α = {found.alpha:.4g}"
     if found.predicted_epochs is not None:
-        chosen += f", {_epochs(found.predicted_epochs, found.tol)}" + (
-            "" if found.predicted_epochs_is_exact else " but for noise"
-        )
+        chosen += ", " if found.predicted_epochs_is_exact else ", about "
+        chosen += _epochs(found.predicted_epochs, found.tol)
+        chosen += "" if found.batch_size == found.rows else " but for noise"
     facts.append(("These settings", chosen))
     if found.alpha_limit is not None:
         kind = "stable only for" if found.alpha_limit_is_exact else "safe for"

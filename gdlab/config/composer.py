@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, cast
@@ -17,12 +18,15 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from gdlab.config import folders
+from gdlab.config.keys import flatten
 from gdlab.config.overrides import Override
 from gdlab.errors import InputError, unknown
 from gdlab.plugins.code import is_built_in
 
 Tree = dict[str, Any]
 Assignment = tuple[Override, Any]
+
+_PACKAGE_HEADER = re.compile(rb"^ *# *@package +\S+(?=\s*$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Point:
     assignments: tuple[Assignment, ...]
     has_grid: bool
     """Whether its experiment holds one."""
+    experiment_sets_data: bool
 
 
 class Composer:
@@ -50,6 +55,7 @@ class Composer:
         self._files, self._merged = files, merged
         self._groups = {name.rpartition("/")[0] for name in files} - {""}
         self._composed: dict[tuple[str, ...], Composed] = {}
+        self._contents = cache(self._read)
 
     def is_group(self, override: Override) -> bool:
         return override.key.partition("@")[0] in self._groups
@@ -68,13 +74,18 @@ class Composer:
                 if group in folders.GROUPS and group in tree:
                     if isinstance(tree[group], dict):
                         tree[group].setdefault("name", choice)
-                    if (name := _merely_named(group, tree[group])) in self.options(group):
+                    if (name := _merely_named(group, tree[group], choice)) in self.options(group):
                         raise InputError(
                             f"To choose that {group} in an experiment, write {_choosing(group, name)}."
                         )
             shared, grids = hydra["sweeper"]["params"] or {}, tree.pop("grids", None) or [{}]
             if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
                 raise InputError("grids must be a list of grids, each a mapping like hydra.sweeper.params.")
+            if tree.get("experiment") is not None:
+                raise InputError(
+                    "The key `experiment` only chooses a file, whose keys go at its top level, under"
+                    " `# @package _global_`. To name an experiment in MLflow, set tracking.experiment."
+                )
             tree["experiment"] = hydra["runtime"]["choices"].get("experiment")
             self._composed[texts] = Composed(tree, [shared | grid for grid in grids], _interpolated(tree))
         return self._composed[texts]
@@ -83,11 +94,14 @@ class Composer:
         """The resolved config. An assignment to a key that this choice of groups lacks is left out."""
         choices = [item for item in assignments if self.is_group(item[0])]
         base = self.composed(choices)
+        implied = self._implied(choices) if base.tree["experiment"] else {}
         tree, interpolated, made, plain = dict(base.tree), base.interpolated, list(choices), True
-        for override, value in assignments:
+        for override, value in [*implied.values(), *assignments]:
             if self.is_group(override):
                 continue
-            parent, leaf = _copy_path(tree, override.key)
+            if override.from_grid and override.key in implied and not implied[override.key][0].from_grid:
+                value = implied[override.key][1]
+            parent, leaf = _copy_path(tree, override)
             if parent is not None and leaf not in parent and not override.prefix and plain:
                 continue
             made.append((override, value))
@@ -98,7 +112,34 @@ class Composer:
                 interpolated = interpolated or (isinstance(value, str | list) and _interpolated(value))
         if not plain:  # Merging and deleting are Hydra's business.
             tree, interpolated = self.composed(made).tree, True
-        return Point(self._resolved(tree) if interpolated else tree, tuple(made), any(base.grids))
+        del made[len(choices) : len(choices) + len(implied)]
+        experiment = self._contents(f"experiment/{base.tree['experiment']}")
+        return Point(
+            self._resolved(tree) if interpolated else tree,
+            tuple(made),
+            has_grid=any(base.grids),
+            experiment_sets_data="dataset" in experiment or "/dataset" in repr(experiment.get("defaults")),
+        )
+
+    def _implied(self, choices: Sequence[Assignment]) -> dict[str, Assignment]:
+        """What the chosen options set outside their groups, as `sgd` does. It wins over an experiment."""
+        implied: dict[str, Assignment] = {}
+        for choice, name in {override.key: (override, name) for override, name in choices}.values():
+            content = self._contents(f"{choice.key}/{name}") if choice.key != "experiment" else {}
+            outside = {key: value for key, value in content.items() if key not in (choice.key, "defaults")}
+            for key, value in flatten(outside).items():
+                implied[key] = Override(key, [value], "++", choice.from_grid), value
+        return implied
+
+    def _read(self, name: str) -> Tree:
+        """The keys that a file sets at the top of the config."""
+        if name not in self._files:
+            return {}
+        path = self._merged / f"{name}.yaml"
+        header = _PACKAGE_HEADER.search(path.read_bytes())
+        if not header or not header[0].endswith(b"_global_"):
+            return {}
+        return cast(Tree, OmegaConf.to_container(OmegaConf.load(path)))
 
     def _resolved(self, tree: Tree) -> Tree:
         with self._explained():
@@ -140,7 +181,10 @@ def composer(config_dir: Path | None = None) -> Iterator[Composer]:
     with TemporaryDirectory(prefix="gdlab-conf-") as merged:
         for name, path in files.items():
             content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-            if name.startswith("experiment/") and b"@package" not in content:
+            # Hydra reads this header only above the first ordinary comment.
+            if header := _PACKAGE_HEADER.search(content):
+                content = header[0] + b"\n" + content
+            elif name.startswith("experiment/"):
                 content = b"# @package _global_\n" + content
             copy = Path(merged, f"{name}.yaml")
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -153,7 +197,7 @@ def composer(config_dir: Path | None = None) -> Iterator[Composer]:
             restore_gh_from_backup(outer)
 
 
-def _merely_named(group: str, node: Any) -> Any:
+def _merely_named(group: str, node: Any, choice: str) -> Any:
     """The option that a file asks for by setting a key, which would relabel the run and choose nothing."""
     if not isinstance(node, dict):
         return node
@@ -161,7 +205,7 @@ def _merely_named(group: str, node: Any) -> Any:
     if not is_built_in(function):
         return None
     name = "file" if group == "dataset" and "path" in node else node["name"]
-    return None if function.endswith(f":{name}") else name
+    return None if name == choice or function.endswith(f":{name}") else name
 
 
 def _choosing(group: str, name: str) -> str:
@@ -172,11 +216,11 @@ def _interpolated(value: object) -> bool:
     return "${" in (text := repr(value)) or "'???'" in text
 
 
-def _copy_path(tree: Tree, key: str) -> tuple[Tree | None, str]:
+def _copy_path(tree: Tree, override: Override) -> tuple[Tree | None, str]:
     """The mapping that holds the key, copied so that other points keep theirs; None if it is no plain one."""
-    *parents, leaf = key.split(".")
+    *parents, leaf = override.key.split(".")
     for name in parents:
-        if name not in tree and name != "hydra":
+        if name not in tree and not override.prefix:
             return {}, leaf
         if not isinstance(tree.get(name), dict):
             return None, leaf

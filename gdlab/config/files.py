@@ -10,16 +10,17 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from gdlab.errors import InputError
+from gdlab.records.values import for_json, from_json
 
 
 def to_yaml(tree: Mapping[str, Any]) -> str:
-    return "".join(_item(orjson.dumps({key: value})) for key, value in tree.items())
+    return "".join(_item(orjson.dumps({key: for_json(value)})) for key, value in tree.items())
 
 
 @lru_cache(maxsize=4096)
 def _item(item: bytes) -> str:
     """The runs of a sweep share most items, and writing YAML is slow."""
-    return OmegaConf.to_yaml(orjson.loads(item))
+    return OmegaConf.to_yaml(from_json(orjson.loads(item)))
 
 
 def from_yaml(content: bytes, source: str) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Where YAML files are found: the user's folders win over the packaged ones."""
 
+import re
 from pathlib import Path
 
+from gdlab.digests import digest
 from gdlab.errors import InputError
 
 GROUPS = ("dataset", "optimizer", "schedule", "objective", "experiment")
@@ -28,6 +30,17 @@ def config_files(config_dir: Path | None) -> dict[str, Path]:
         for path in sorted(folder.glob(f"{depth}*.y*ml"))
         if path.is_file()
     }
+
+
+def files_digest(config_dir: Path | None) -> str | None:
+    """Of all the config files. None if one calls a resolver, since its value may change while it does not."""
+    contents = [name.encode() + path.read_bytes() for name, path in sorted(config_files(config_dir).items())]
+    return None if calls_resolver(repr(contents)) else digest(*contents)
+
+
+def calls_resolver(text: str) -> bool:
+    """As in `${oc.env:HOME}`."""
+    return re.search(r"\$\{[\w.]+:", text) is not None
 
 
 def options(files: dict[str, Path], group: str) -> dict[str, Path]:

@@ -52,7 +52,9 @@ def grids(composer: Composer, texts: Sequence[str]) -> list[Grid]:
         own = _parsed(
             composer, [f"{key}={overrides.as_sweep(key, value)}" for key, value in flatten(grid).items()]
         )
-        result.append([override for override in own if override.key not in taken] + given)
+        result.append(
+            [replace(override, from_grid=True) for override in own if override.key not in taken] + given
+        )
     return result
 
 
@@ -106,7 +108,7 @@ def _parsed(composer: Composer, texts: Sequence[str]) -> Grid:
             matches = override.values.filter(composer.options(override.key))
             if not matches:
                 raise InputError(f"'{texts[index]}' matches nothing.")
-            parsed[index] = replace(override, values=matches)
+            parsed[index] = replace(override, values=matches, globbed=True)
     return parsed
 
 

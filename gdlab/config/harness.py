@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from gdlab.core import checks
+from gdlab import require
 from gdlab.errors import InputError, unknown
 
 KEYS = ("experiment", "reuse", "plots", "tracking", "parallel", "tune")
@@ -24,7 +24,7 @@ class Parallelism:
 
 @dataclass(frozen=True)
 class Harness:
-    experiment: str | None = None
+    experiment: str = ""
     uri: str | None = None
     reuse: bool = True
     plots: bool = True
@@ -40,20 +40,20 @@ class Harness:
                 " so it needs all of its keys: `gdlab run --cfg job` in another folder prints them."
             )
         tracking, parallel, tune = (_section(tree, name) for name in _SECTIONS)
-        backend = checks.choice("parallel.backend", parallel["backend"], ("loky", "dask"))
+        backend = require.choice("parallel.backend", parallel["backend"], ("loky", "dask"))
         if (backend == "dask") != bool(parallel["address"]):
             raise InputError("parallel.backend=dask and parallel.address=tcp://HOST:PORT go together.")
         n_jobs = parallel["n_jobs"]
         if n_jobs != -1:
-            n_jobs = checks.count("parallel.n_jobs", n_jobs, most=1024, alternative="-1")
+            n_jobs = require.count("parallel.n_jobs", n_jobs, most=1024, alternative="-1")
         return cls(
-            _text(tracking["experiment"]) or _text(tree["experiment"]),
+            _text(tracking["experiment"]) or _text(tree["experiment"]) or "",
             _text(tracking["uri"]),
-            checks.flag("reuse", tree["reuse"]),
-            checks.flag("plots", tree["plots"]),
+            require.flag("reuse", tree["reuse"]),
+            require.flag("plots", tree["plots"]),
             Parallelism(int(n_jobs), backend, _text(parallel["address"])),
-            checks.count("tune.trials", tune["trials"], most=100_000),
-            checks.count("tune.seeds", tune["seeds"], most=1000),
+            require.count("tune.trials", tune["trials"], most=100_000),
+            require.count("tune.seeds", tune["seeds"], most=1000),
         )
 
 

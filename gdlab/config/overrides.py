@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -45,6 +45,9 @@ class Override:
     values: Sequence[Any] | Interval | types.Glob
     prefix: str = ""
     """`+`, `++` or `~`."""
+    from_grid: bool = False
+    """Whether it comes from an experiment's grid, which the command line wins over."""
+    globbed: bool = False
 
     @property
     def choices(self) -> Sequence[Any]:
@@ -66,12 +69,17 @@ class Override:
         return f"{self.prefix}{self.key}={spelled(value)}"
 
 
+@lru_cache(maxsize=4096)
 def parse(text: str) -> Override:
     head, equals, value = text.partition("=")
     key = head.lstrip("+~")
     prefix = head.removesuffix(key)
     if not equals and prefix != "~":
         raise InputError(f"Expected KEY=VALUE, as in alpha=0.1, not '{text}'.")
+    if re.match(r"hydra[./]", key):
+        raise InputError(
+            f"gdlab takes no {key}. For storing and spreading runs it has tracking.* and parallel.*."
+        )
     if equals and _TEXT_KEYS.fullmatch(key) and not _HYDRA_SYNTAX.fullmatch(value):
         return Override(key, _names(key, value), prefix)
     try:

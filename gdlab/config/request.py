@@ -2,47 +2,52 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from gdlab.config import grid, harness
+from gdlab.config import folders, grid, harness
 from gdlab.config.composer import Point, composer
 from gdlab.config.harness import Harness
-from gdlab.config.run_config import Parser, RunConfig
+from gdlab.config.overrides import Override
+from gdlab.config.run_config import Parser, RunConfig, is_regression
+from gdlab.core.descent.settings import DEFAULTS, ROW_KEYS
 from gdlab.errors import InputError
 
-
-@dataclass(frozen=True)
-class Request:
-    configs: list[RunConfig]
-    harness: Harness
-
-    @property
-    def experiment(self) -> str:
-        names = sorted({config.subject_name for config in self.configs})
-        return self.harness.experiment or "+".join(names)[:200]
+_LOCAL_KEYS = ("tracking", "parallel", "tune", "reuse", "plots")
+"""They concern only this machine, and one is an address that may hold a password."""
 
 
 def compose_points(overrides: Sequence[str], config_dir: Path | None, *, sweep: bool) -> list[Point]:
     with composer(config_dir) as hydra:
-        return (
-            grid.points(hydra, grid.grids(hydra, overrides))
-            if sweep
-            else [grid.single_point(hydra, overrides)]
-        )
+        if sweep:
+            return grid.points(hydra, grid.grids(hydra, overrides))
+        return [grid.single_point(hydra, overrides)]
 
 
-def make_request(
+def parse_points(
     points: Sequence[Point], config_dir: Path | None = None, parser: Parser | None = None
-) -> Request:
+) -> tuple[list[RunConfig], Harness]:
     first, parser = points[0].tree, parser or Parser()
     shared = Harness.parse(first)
     for point in points:
         for key in harness.KEYS:
             if point.tree[key] != first[key]:
                 raise InputError(f"{key} must be the same for every run of a sweep.")
-    start = shlex.join(["gdlab", "run", *(["--config-dir", str(config_dir)] if config_dir else [])])
-    return Request([parser.parse(point.tree, _command(start, point)) for point in points], shared)
+    files, mixed = folders.files_digest(config_dir), any(is_regression(point.tree) for point in points)
+    configs = []
+    for point in points:
+        usable = point if is_regression(point.tree) else without_data(point, mixed)
+        texts = [o.text(value) for o, value in usable.assignments if not o.key.startswith(_LOCAL_KEYS)]
+        command = run_command(texts, config_dir)
+        configs.append(parser.parse(usable.tree, command, None if folders.calls_resolver(command) else files))
+    name = shared.experiment or "+".join(sorted({config.subject_name for config in configs}))[:200]
+    return configs, replace(shared, experiment=name)
+
+
+def run_command(overrides: Sequence[str], config_dir: Path | None) -> str:
+    options = ["--config-dir", str(config_dir)] if config_dir else []
+    return shlex.join(["gdlab", "run", *options, *overrides])
 
 
 def overlooks_grid(point: Point) -> bool:
@@ -50,10 +55,24 @@ def overlooks_grid(point: Point) -> bool:
     return point.has_grid and all(override.key.startswith(harness.KEYS) for override, _ in point.assignments)
 
 
-def _command(start: str, point: Point) -> str:
-    """Without the keys that only concern this machine, among them an address that may hold a password."""
-    local = ("tracking", "parallel", "tune", "reuse", "plots")
-    texts = (
-        override.text(value) for override, value in point.assignments if not override.key.startswith(local)
-    )
-    return " ".join([start, *map(shlex.quote, texts)])
+def is_about_data(key: str) -> bool:
+    return key.partition(".")[0] == "dataset"
+
+
+def without_data(point: Point, mixed: bool) -> Point:
+    """A plain function has no rows. In a `mixed` sweep, the keys about them apply to the other points."""
+    keys = [override.key for override, _ in point.assignments]
+    if not mixed and (
+        any(map(is_about_data, keys)) or (point.experiment_sets_data and "objective" not in keys)
+    ):
+        raise InputError(
+            "A dataset applies to least squares only, not to a plain function of θ. Leave it out."
+        )
+    if not mixed and not any(override.globbed for override, _ in point.assignments):
+        return point
+    unused: dict[str, Any] = {key: DEFAULTS[key] for key in ROW_KEYS if point.tree.get(key) != DEFAULTS[key]}
+    kept = [
+        item for item in point.assignments if not is_about_data(item[0].key) and item[0].key not in unused
+    ]
+    undone = [(Override(key, [value]), value) for key, value in unused.items()]
+    return replace(point, tree=point.tree | unused, assignments=(*kept, *undone))

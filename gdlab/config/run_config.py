@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from gdlab.config import harness
-from gdlab.core.function import Objective
-from gdlab.core.settings import DEFAULTS, Settings
+from gdlab.config.keys import flatten
+from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
+from gdlab.core.problems.function import Objective
 from gdlab.data import DatasetConfig
 from gdlab.errors import InputError, unknown
 from gdlab.plugins import code
+from gdlab.records.values import for_json
 
 LEAST_SQUARES = {"name": "least_squares"}
 _KEYS = ("dataset", "objective", *DEFAULTS)
@@ -22,10 +24,14 @@ _KNOWN = {*_KEYS, *harness.KEYS}
 class RunConfig:
     tree: Mapping[str, Any]
     """What is recorded: plain data, without the harness's keys."""
+    params: Mapping[str, Any]
+    """The same with dotted keys."""
     subject: DatasetConfig | Objective
     settings: Settings
     command: str = ""
     """The command line that makes this run."""
+    config_files: str | None = None
+    """A digest of the YAML files that it was composed with, if they alone decide what the command gives."""
 
     @property
     def subject_name(self) -> str:
@@ -42,20 +48,18 @@ class Parser:
         self._load = cache(code.load)
         self._subjects: dict[str, DatasetConfig | Objective] = {}
 
-    def parse(self, given: Mapping[str, Any], command: str = "") -> RunConfig:
+    def parse(
+        self, given: Mapping[str, Any], command: str = "", config_files: str | None = None
+    ) -> RunConfig:
         for key in given.keys() - _KNOWN:
             raise unknown("key", key, _KNOWN)
-        tree = {key: given[key] for key in _KEYS if key in given}
+        tree = recorded_keys(given)
         settings = Settings.parse({key: tree[key] for key in DEFAULTS if key in tree}, self._load)
         for key in ("batch_size", "epochs", "patience", "checks_per_epoch", "seed"):
             if isinstance(tree.get(key), float):  # 1e5 is typed as a float.
                 tree[key] = getattr(settings, key)
 
-        regression = tree.get("objective", LEAST_SQUARES) in (LEAST_SQUARES, "least_squares")
-        if not regression:
-            tree.pop("dataset", None)
-            if settings.l2:
-                raise InputError("l2 applies to least squares only. Add the penalty to the function itself.")
+        regression = is_regression(tree)
         node = tree.get("dataset") if regression else tree["objective"]
         if regression and not isinstance(node, dict):
             raise InputError("The config names no dataset.")
@@ -63,7 +67,19 @@ class Parser:
             self._subjects[key] = (
                 DatasetConfig.parse(tree["dataset"]) if regression else Objective.parse(node, self._load)
             )
-        return RunConfig(tree, self._subjects[key], settings, command)
+        if not regression:
+            refuse_row_settings(settings, self._subjects[key].name)
+        tree = for_json(tree)
+        return RunConfig(tree, flatten(tree), self._subjects[key], settings, command, config_files)
+
+
+def is_regression(tree: Mapping[str, Any]) -> bool:
+    return tree.get("objective", LEAST_SQUARES) in (LEAST_SQUARES, "least_squares")
+
+
+def recorded_keys(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that can affect the result."""
+    return {key: tree[key] for key in _KEYS if key in tree and (key != "dataset" or is_regression(tree))}
 
 
 def foreign_code(tree: Mapping[str, Any]) -> list[str]:

@@ -9,8 +9,6 @@ import numpy as np
 from gdlab.core.step_size import Function
 from gdlab.core.types import Floats
 
-__all__ = ["himmelblau", "parabola", "rosenbrock"]
-
 
 @dataclass(frozen=True)
 class objective:

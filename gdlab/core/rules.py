@@ -1,7 +1,8 @@
 """Update rules. Each takes θ, one batch's mean gradient and α, and returns the next θ.
 
 Further parameters without a default are the rule's memory: arrays like θ that start at zero and are
-returned after θ. Those with a default are its settings. Formulas and defaults are `torch.optim`'s.
+returned after θ. Those with a default are its settings, whose types give their bounds. Formulas and
+defaults are `torch.optim`'s. Every public function here is a built-in rule.
 """
 
 import numpy as np
@@ -9,8 +10,7 @@ import numpy as np
 from gdlab.core import step_size
 from gdlab.core.step_size import steps
 from gdlab.core.types import Floats
-
-__all__ = ["adagrad", "adam", "gd", "momentum", "nesterov", "rmsprop", "sequential"]
+from gdlab.require import Fraction, Positive
 
 
 @steps(step_size.Plain())
@@ -27,7 +27,7 @@ def sequential(theta: Floats, gradient: Floats, alpha: float) -> Floats:
 
 @steps(step_size.HeavyBall())
 def momentum(
-    theta: Floats, gradient: Floats, alpha: float, velocity: Floats, beta: float = 0.9
+    theta: Floats, gradient: Floats, alpha: float, velocity: Floats, beta: Fraction = 0.9
 ) -> tuple[Floats, ...]:
     """v ← β v + ∇J;  θ ← θ − α v"""
     velocity = beta * velocity + gradient
@@ -36,7 +36,7 @@ def momentum(
 
 @steps(step_size.LookAhead())
 def nesterov(
-    theta: Floats, gradient: Floats, alpha: float, velocity: Floats, beta: float = 0.9
+    theta: Floats, gradient: Floats, alpha: float, velocity: Floats, beta: Fraction = 0.9
 ) -> tuple[Floats, ...]:
     """v ← β v + ∇J;  θ ← θ − α (∇J + β v)"""
     velocity = beta * velocity + gradient
@@ -45,7 +45,7 @@ def nesterov(
 
 @steps(step_size.Adaptive(1.0, noise_power=0.25))
 def adagrad(
-    theta: Floats, gradient: Floats, alpha: float, squares: Floats, eps: float = 1e-10
+    theta: Floats, gradient: Floats, alpha: float, squares: Floats, eps: Positive = 1e-10
 ) -> tuple[Floats, ...]:
     """s ← s + ∇J²;  θ ← θ − α ∇J/(√s + ε)"""
     squares = squares + gradient * gradient
@@ -54,7 +54,7 @@ def adagrad(
 
 @steps(step_size.Adaptive(0.003, rebounds=True))
 def rmsprop(
-    theta: Floats, gradient: Floats, alpha: float, square: Floats, beta: float = 0.99, eps: float = 1e-8
+    theta: Floats, gradient: Floats, alpha: float, square: Floats, beta: Fraction = 0.99, eps: Positive = 1e-8
 ) -> tuple[Floats, ...]:
     """s ← β s + (1 − β) ∇J²;  θ ← θ − α ∇J/(√s + ε)"""
     square = beta * square + (1 - beta) * gradient * gradient
@@ -70,9 +70,9 @@ def adam(
     square: Floats,
     mean_weight: Floats,
     square_weight: Floats,
-    beta1: float = 0.9,
-    beta2: float = 0.999,
-    eps: float = 1e-8,
+    beta1: Fraction = 0.9,
+    beta2: Fraction = 0.999,
+    eps: Positive = 1e-8,
 ) -> tuple[Floats, ...]:
     """θ ← θ − α m̂/(√v̂ + ε), where m̂ and v̂ are running means of ∇J and ∇J², divided by 1 − βᵗ."""
     mean = beta1 * mean + (1 - beta1) * gradient

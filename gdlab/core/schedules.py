@@ -1,12 +1,15 @@
 """Schedules: α as a function of time. Parameters after the first two are a schedule's settings."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from gdlab.core.types import Floats
+from gdlab.require import Fraction, Positive
 
-__all__ = ["constant", "cosine", "exponential", "inverse_time", "step"]
+_Factor = Annotated[float, {"above": 0, "most": 1}]
+_PositiveOrNone = Annotated[float | None, {"above": 0}]
 
 
 @dataclass(frozen=True)
@@ -37,28 +40,22 @@ def constant(alpha: float, clock: Clock) -> float:
     return alpha
 
 
-def inverse_time(alpha: float, clock: Clock, c1: float | None = None, c2: float = 1000) -> Floats:
+def inverse_time(alpha: float, clock: Clock, c1: _PositiveOrNone = None, c2: Positive = 1000) -> Floats:
     """c1/(t + c2), where c1 is α·c2 unless given."""
     return (alpha * c2 if c1 is None else c1) / (clock.t + c2)
 
 
-def step(alpha: float, clock: Clock, factor: float = 0.5, every: float = 100) -> Floats:
+def step(alpha: float, clock: Clock, factor: _Factor = 0.5, every: Positive = 100) -> Floats:
     """α, multiplied by `factor` after every `every` epochs."""
     return alpha * factor ** np.floor(clock.epoch / every)
 
 
-def exponential(alpha: float, clock: Clock, rate: float = 0.99) -> Floats:
+def exponential(alpha: float, clock: Clock, rate: _Factor = 0.99) -> Floats:
     """α·rate^epoch"""
     return alpha * rate**clock.epoch
 
 
-def cosine(alpha: float, clock: Clock, floor: float = 0) -> Floats:
+def cosine(alpha: float, clock: Clock, floor: Fraction = 0) -> Floats:
     """Half a cosine wave from α down to floor·α at the last epoch."""
     wave: Floats = (1 + np.cos(np.pi * clock.progress)) / 2
     return alpha * (floor + (1 - floor) * wave)
-
-
-def warmed_up(alphas: Floats | float, clock: Clock, epochs: float) -> Floats:
-    """Rise in a straight line to the schedule's first value over the first `epochs`."""
-    ramp: Floats = np.minimum(1, (clock.t + 1) / (epochs * clock.updates_per_epoch))
-    return alphas * ramp

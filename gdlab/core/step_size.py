@@ -43,9 +43,8 @@ class Limit:
 
 
 class Plain:
-    """A rule whose step is α times the gradient. Rules that state nothing count as this for `auto`."""
+    """A rule whose step is α times the gradient. A rule that states nothing gets its `auto`."""
 
-    simultaneous = True
     rebounds = False
     """Whether its steps grow without bound as the gradient vanishes, which throws θ off the optimum again."""
 
@@ -72,14 +71,25 @@ class HeavyBall(Plain):
     def headroom(self, parameters: Parameters) -> float:
         return 1 + parameters["beta"]
 
+    def recurrence(self, step: Any, beta: float) -> tuple[Any, Any, Any]:
+        """On a parabola where α × curvature is `step`, the errors are 1, e₁, … with eₜ₊₁ = p eₜ − q eₜ₋₁.
+
+        Returns e₁, p and q.
+        """
+        return 1 - step, 1 + beta - step, beta
+
 
 class LookAhead(HeavyBall):
     def headroom(self, parameters: Parameters) -> float:
         return (1 + parameters["beta"]) / (1 + 2 * parameters["beta"])
 
+    def recurrence(self, step: Any, beta: float) -> tuple[Any, Any, Any]:
+        return 1 - (1 + beta) * step, (1 + beta) * (1 - step), beta * (1 - step)
+
 
 class OneAtATime(Plain):
-    simultaneous = False
+    def gain(self, parameters: Parameters) -> None:
+        return None
 
     def auto(self, land: Landscape, parameters: Parameters) -> float:
         return 1 / land.felt(land.axis_curvature)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gdlab.core import checks
+from gdlab import require
 from gdlab.data.columns import Numbers, all_finite
 from gdlab.data.config import DatasetConfig, check_design
 from gdlab.data.dataset import Dataset
@@ -21,7 +21,7 @@ def from_arrays(
     X: Any, y: Any, *, intercept: bool = True, degree: int = 1, validation: float = 0.0, seed: int = 0
 ) -> Dataset:
     """A dataset of arrays, lists or data frames. Every numeric column is kept, and none may have gaps."""
-    intercept = checks.flag("dataset.intercept", intercept)
+    intercept = require.flag("dataset.intercept", intercept)
     degree, validation, seed = check_design(degree, validation, seed)
     if degree == 1 and not validation and _are_ready(X, y):
         encoding = _identity(X.shape[1])

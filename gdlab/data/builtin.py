@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gdlab.core import checks
+from gdlab import require
 from gdlab.core.types import Floats
 from gdlab.data.frames import join
 from gdlab.data.limits import check_size
@@ -61,9 +61,9 @@ def check_synthetic(
     rows: object, columns: object, noise: object, condition: object, seed: int
 ) -> dict[str, Any]:
     return {
-        "rows": checks.count("dataset.rows", rows, least=2),
-        "columns": checks.count("dataset.columns", columns),
-        "noise": checks.number("dataset.noise", noise, least=0),
-        "condition": checks.number("dataset.condition", condition, least=1),
+        "rows": require.count("dataset.rows", rows, least=2),
+        "columns": require.count("dataset.columns", columns),
+        "noise": require.number("dataset.noise", noise, least=0),
+        "condition": require.number("dataset.condition", condition, least=1),
         "seed": seed,
     }

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from gdlab.core import checks
+from gdlab import require
 from gdlab.data import builtin
 from gdlab.errors import InputError, unknown
 from gdlab.plugins.code import Code, load, signature
@@ -66,8 +66,8 @@ class DatasetConfig:
         return cls(
             name=_text("name", given["name"]),
             source=_file(own) if function is None else _call(load(function), own, seed),
-            normalize=checks.flag("dataset.normalize", given["normalize"]),
-            intercept=checks.flag("dataset.intercept", given["intercept"]),
+            normalize=require.flag("dataset.normalize", given["normalize"]),
+            intercept=require.flag("dataset.intercept", given["intercept"]),
             degree=degree,
             validation=validation,
             seed=seed,
@@ -76,7 +76,7 @@ class DatasetConfig:
             exclude=_texts("exclude", given["exclude"]),
             categorical=_texts("categorical", given["categorical"]),
             na_values=_texts("na_values", given["na_values"]),
-            missing=checks.choice("dataset.missing", given["missing"], ("drop", "median")),
+            missing=require.choice("dataset.missing", given["missing"], ("drop", "median")),
         )
 
 
@@ -86,9 +86,9 @@ _FILE_KEYS = [field.name for field in fields(File) if field.name != "header_row"
 
 def check_design(degree: object, validation: object, seed: object) -> tuple[int, float, int]:
     return (
-        checks.count("dataset.degree", degree),
-        checks.number("dataset.validation", validation, least=0, below=1),
-        checks.count("dataset.seed", seed, least=0, most=2**64),
+        require.count("dataset.degree", degree),
+        require.number("dataset.validation", validation, least=0, below=1),
+        require.count("dataset.seed", seed, least=0, most=2**64),
     )
 
 
@@ -111,18 +111,18 @@ def _file(given: dict[str, Any]) -> File:
     for key in options.keys() - {"header", "footer"}:
         options[key] = _text(key, options[key])
     if "format" in options:
-        options["format"] = checks.choice("dataset.format", options["format"].lower(), FORMATS)
+        options["format"] = require.choice("dataset.format", options["format"].lower(), FORMATS)
     if "separator" in options:
         options["separator"] = _separator(options["separator"])
     if "decimal" in options and options["decimal"] not in DECIMAL_MARKS.values():
         options["decimal"] = DECIMAL_MARKS[
-            checks.choice("dataset.decimal", options["decimal"], DECIMAL_MARKS)
+            require.choice("dataset.decimal", options["decimal"], DECIMAL_MARKS)
         ]
     if not isinstance(options.get("header", True), bool):
-        row = checks.count("dataset.header", options["header"], alternative="true', 'false")
+        row = require.count("dataset.header", options["header"], alternative="true', 'false")
         options |= {"header": True, "header_row": row}
     if "footer" in options:
-        options["footer"] = checks.count("dataset.footer", options["footer"], least=0)
+        options["footer"] = require.count("dataset.footer", options["footer"], least=0)
     file = File(**options)
     try:
         "".encode(file.encoding)
@@ -135,7 +135,7 @@ def _separator(text: str) -> str:
     text = text.replace(r"\t", "\t")
     if len(text) == 1 and text.isascii() and text not in '"\r\n':
         return text
-    return SEPARATORS[checks.choice("dataset.separator", text, SEPARATORS)]
+    return SEPARATORS[require.choice("dataset.separator", text, SEPARATORS)]
 
 
 def _refuse_unknown(given: Mapping[str, Any], own: list[str]) -> None:

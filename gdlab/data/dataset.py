@@ -5,8 +5,11 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from gdlab.core.types import Floats
 from gdlab.data.encoding import Encoding
+from gdlab.digests import value_digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +29,23 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """A digest of the numbers and the feature names, whatever file or form they came in."""
-        arrays = [array for array in (self.X, self.y, self.X_val, self.y_val) if array is not None]
+        arrays = self._arrays
         state = hashlib.sha256(json.dumps([self.features, [array.shape for array in arrays]]).encode())
         for array in arrays:
             state.update(array.data)
         return state.hexdigest()[:32]
+
+    @cached_property
+    def rounded_digest(self) -> str:
+        """The same, but blind to the last digits, which another processor would compute otherwise."""
+        generator, sums = np.random.default_rng(0), []
+        for array in self._arrays:
+            columns = array.reshape(len(array), -1)
+            norms = np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300
+            weighted = generator.standard_normal(len(array)) @ columns / norms + np.log(norms)
+            sums.append([array.shape, f"{weighted @ generator.standard_normal(len(norms)):.6f}"])
+        return value_digest([self.features, sums])
+
+    @property
+    def _arrays(self) -> list[Floats]:
+        return [array for array in (self.X, self.y, self.X_val, self.y_val) if array is not None]

@@ -49,7 +49,7 @@ def _read(file: File) -> Table:
 
 
 def _call(call: Call) -> Table:
-    with call.code.running():
+    with call.code.running(noting_files=True):
         data = call.code.function(**json.loads(call.arguments))
     if isinstance(data, tuple) and len(data) == 2:
         table = join(*data)

@@ -5,12 +5,14 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from gdlab import require
 from gdlab.digests import digest, file_digest
 from gdlab.errors import GdlabError, InputError, unknown
 from gdlab.plugins import importing
@@ -31,8 +33,10 @@ class Code:
     digest: str
     folders: tuple[str, ...] = field(default=(), compare=False)
     """Where its imports are looked for."""
-    files: set[Path] = field(default_factory=set, compare=False)
-    """Its source files, and those that it has been seen to read."""
+    files: frozenset[Path] = field(default=frozenset(), compare=False)
+    """Its source files, and those that importing them read."""
+    files_read: set[Path] = field(default_factory=set, compare=False)
+    """Those that calls of it have been seen to read."""
     draws_random_numbers: bool = field(default=False, compare=False)
     generators: tuple[Any, ...] = field(default=(), compare=False)
     """The random generators that it refers to."""
@@ -50,24 +54,44 @@ class Code:
     def place(self) -> str:
         return f"{self.function.__code__.co_filename}, line {self.function.__code__.co_firstlineno}"
 
-    def running(self) -> AbstractContextManager[None]:
+    def running(self, noting_files: bool = False) -> AbstractContextManager[object]:
         """Wrap calls in this: the user's imports work, and an exception is reported at the user's line."""
-        return nullcontext() if self.built_in else _running(self.function.__code__.co_filename, self.folders)
+        if self.built_in:
+            return nullcontext()
+        contexts = ExitStack()
+        if noting_files:
+            contexts.enter_context(importing.noting_files(self.files_read))
+        contexts.enter_context(importing.importable(self.folders))
+        contexts.enter_context(_blamed(self.function.__code__.co_filename))
+        return contexts
 
-    def arguments(self, group: str, given: Mapping[str, Any], skip: int = 0) -> dict[str, Any]:
+    def arguments(
+        self, group: str, given: Mapping[str, Any], skip: int = 0, numbers: bool = False
+    ) -> dict[str, Any]:
         """The function's parameters after the first `skip`, with `given` laid over their defaults."""
         values = dict(signature(self.function)[skip:])
         for key, value in given.items():
             if key not in values:
                 raise unknown("key", f"{group}.{key}", [f"{group}.{name}" for name in values])
+            if numbers and not (value is None and values[key] is None):
+                value = self._number(f"{group}.{key}", key, value)
             values[key] = value
         for key, value in values.items():
             if value is REQUIRED:
                 raise InputError(f"{self.name}() needs a value for '{key}': set {group}.{key}.")
         return values
 
+    def _number(self, key: str, parameter: str, value: object) -> float:
+        if not self.built_in:
+            return require.number(key, int(value) if isinstance(value, bool) else value)
+        (bounds,) = getattr(self.function.__annotations__.get(parameter), "__metadata__", [{}])
+        return require.number(key, value, **bounds)
 
-@cache
+
+Loader = Callable[[str], Code]
+
+
+@lru_cache(maxsize=256)
 def signature(function: Callable[..., Any]) -> tuple[tuple[str, Any], ...]:
     """Each parameter's name and default."""
     return tuple((name, p.default) for name, p in inspect.signature(function).parameters.items())
@@ -77,17 +101,37 @@ def is_built_in(reference: str) -> bool:
     return reference.rpartition(":")[0] in BUILT_IN_MODULES
 
 
+@cache
+def built_ins(module: ModuleType) -> dict[str, Callable[..., Any]]:
+    """The public functions that one of the built-in modules defines, by name."""
+    return {
+        name: function
+        for name, function in _functions(module).items()
+        if function.__module__ == module.__name__ and not name.startswith("_")
+    }
+
+
+def choose(group: str, value: object, module: ModuleType, loader: Loader) -> tuple[str, Code, dict[str, Any]]:
+    """The name, function and settings, from a built-in's name, a function, or a mapping as in the YAML."""
+    given = dict(value) if isinstance(value, Mapping) else {"function" if callable(value) else "name": value}
+    name, function = given.pop("name", None), given.pop("function", None)
+    if function is not None:
+        code = wrap(function) if callable(function) else loader(str(function))
+    elif str(name) in built_ins(module):
+        code = load(f"{module.__name__}:{name}")
+    else:
+        hint = " One of your own needs `function: file.py:name`." if isinstance(value, Mapping) else ""
+        raise InputError(f"{unknown(group, name, built_ins(module))}{hint}")
+    return str(name or code.name), code, given
+
+
 def load(reference: str) -> Code:
     """The function that `reference` names. The working directory is searched first."""
     place, _, name = str(reference).rpartition(":")
     if not place:
         raise InputError(f"'{reference}' names no function. Write it as file.py:function.")
     if is_built_in(reference):
-        offered = {
-            key: value
-            for key, value in _functions(importlib.import_module(place)).items()
-            if value.__module__ == place and not key.startswith("_")
-        }
+        offered = built_ins(importlib.import_module(place))
         return Code(_chosen(offered, place, name), digest(reference.encode()))
     if place in _loading:
         raise InputError(
@@ -136,17 +180,12 @@ def _identified(
         function,
         digest(*map(str.encode, [found.digest, *contents])),
         folders,
-        sources | read,
+        frozenset(sources | read),
+        set(),
         found.draws_random_numbers,
         tuple(found.generators),
         tuple(found.compiled_helpers),
     )
-
-
-@contextmanager
-def _running(filename: str, folders: tuple[str, ...]) -> Iterator[None]:
-    with importing.importable(folders), _blamed(filename):
-        yield
 
 
 @contextmanager

@@ -101,8 +101,7 @@ def noting_files(files: set[Path]) -> Iterator[None]:
         yield
     finally:
         _opened.reset(token)
-    found = (Path(importlib.util.source_from_cache(str(p))) if _is_bytecode(p) else p for p in opened)
-    files.update(path for path in found if path.is_file())
+        files.update(filter(Path.is_file, map(_source_of, opened)))
 
 
 @cache
@@ -118,8 +117,11 @@ def _listen_for_opens() -> None:
     sys.addaudithook(note)
 
 
-def _is_bytecode(path: Path) -> bool:
-    return path.suffix == ".pyc" and path.parent.name == "__pycache__"
+def _source_of(path: Path) -> Path:
+    """Python reads a module's bytecode in place of its source."""
+    if path.parent.name == "__pycache__" and path.suffix == ".pyc":
+        return path.parents[1] / f"{path.name.partition('.')[0]}.py"
+    return path
 
 
 def _import_module(name: str) -> ModuleType:

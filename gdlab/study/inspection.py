@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gdlab.config.problems import Workbench
 from gdlab.config.run_config import RunConfig
-from gdlab.core import theory
-from gdlab.core.least_squares import LeastSquares
-from gdlab.core.plan import Plan, make_plan
-from gdlab.core.settings import DEFAULTS
+from gdlab.core.descent.plan import make_plan
+from gdlab.core.descent.settings import DEFAULTS
+from gdlab.diagnosis import conditioning, theory
+from gdlab.jobs.loading import ProblemLoader
 
 
 @dataclass(frozen=True)
@@ -48,54 +47,47 @@ class Inspection:
 
 
 def inspect(config: RunConfig) -> Inspection:
-    (site,) = Workbench().sites([config])
-    problem, data = site.problem, site.data
-    plan, tol = make_plan(config.settings, problem, site.examples), config.settings.tol or DEFAULTS["tol"]
+    (loaded,) = ProblemLoader().load([config])
+    problem, data = loaded.problem, loaded.data
+    plan, tol = make_plan(config.settings, problem), config.settings.tol or DEFAULTS["tol"]
     known: dict[str, Any] = {
-        "name": site.name,
+        "name": loaded.name,
         "features": list(problem.names),
         "optimum_theta": None if problem.optimum is None else problem.to_data_units(problem.optimum).tolist(),
         "optimum_cost": problem.optimum_cost,
-        "optimizer": plan.optimizer.name,
+        "optimizer": plan.settings.optimizer.name,
         "alpha": plan.alpha,
         "tol": tol,
     }
-    if data is None or not isinstance(problem, LeastSquares):
+    if data is None or (quadratic := problem.quadratic) is None:
         return Inspection(**known)
-    modes, spectrum = theory.modes(problem, plan.start), problem.spectrum
-    best = modes.best_alpha(tol)
-    limit = plan.pace.rule.steps.limit(plan.landscape(problem), plan.optimizer.parameters)
-    epochs, exact = _predicted(plan, modes, tol) if limit and plan.alpha < limit.alpha else (None, None)
+    plain, spectrum, limit = (
+        theory.plain_descent(quadratic, plan.start),
+        quadratic.spectrum,
+        plan.alpha_limit(problem),
+    )
+    best = plain.best_alpha(tol)
+    epochs = theory.epochs_without_noise(problem, plan, tol) if limit and plan.alpha < limit.alpha else None
     return Inspection(
         **known,
         source=data.source,
         target=data.target,
-        notes=[*data.notes, *theory.remarks(problem)],
+        notes=[*data.notes, *conditioning.remarks(problem)],
         rows=problem.m,
         held_out=data.held_out,
         intercept=problem.intercept,
-        mean=problem.factor.scaling.mean.tolist(),
-        std=problem.factor.scaling.std.tolist(),
-        rank=problem.rank,
+        mean=quadratic.factor.scaling.mean.tolist(),
+        std=quadratic.factor.scaling.std.tolist(),
+        rank=quadratic.rank,
         largest_curvature=spectrum.largest,
         smallest_curvature=spectrum.smallest,
         condition_number=spectrum.condition_number,
-        max_stable_alpha=modes.max_stable_alpha,
+        max_stable_alpha=plain.max_stable_alpha,
         best_alpha=best,
-        best_epochs=modes.updates_needed(best, tol),
-        batch_size=plan.pace.batch_size,
+        best_epochs=plain.updates_needed(best, tol),
+        batch_size=plan.batching.batch_size,
         alpha_limit=limit.alpha if limit else None,
         alpha_limit_is_exact=limit.exact if limit else None,
         predicted_epochs=epochs,
-        predicted_epochs_is_exact=exact,
-    )
-
-
-def _predicted(plan: Plan, modes: theory.Modes, tol: float) -> tuple[int | None, bool | None]:
-    """For gd at a constant α: exact at full batch, and otherwise as if the batches had no noise."""
-    if not plan.pace.rule.plain or not plan.schedule.constant or plan.settings.average:
-        return None, None
-    updates = modes.updates_needed(plan.alpha, tol)
-    return (
-        (None, None) if updates is None else (-(-updates // plan.pace.updates_per_epoch), not plan.pace.noisy)
+        predicted_epochs_is_exact=None if epochs is None else theory.is_exact(problem, plan),
     )

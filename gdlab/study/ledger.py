@@ -1,94 +1,149 @@
 """The one writer: it knows which runs an experiment holds, and adds new ones in bulk."""
 
+import math
 import time
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from gdlab.study.jobs import Job
-from gdlab.tracking import KEY_TAG, Entry, Store, StoredRun
-from gdlab.tracking.record import CURRENT_TAG, OUTCOME_TAG, POINT_TAG, PROBLEM_TAG, SOURCE_TAG, Run
+import numpy as np
+
+from gdlab.analysis import selection
+from gdlab.errors import GdlabError
+from gdlab.jobs.job import Job
+from gdlab.records import inputs, names
+from gdlab.records.entry import Entry
+from gdlab.records.inputs import Input
+from gdlab.records.run import Run
+from gdlab.tracking import Store
+from gdlab.tracking.lookup import read_record
+from gdlab.version import NUMERICS
 
 _BATCH_RUNS, _BATCH_SECONDS = 250, 0.5
+_WITNESSES = 20
+"""How many other stored runs are asked whether the user's objective still gives their cost."""
 
 
 class Ledger:
     def __init__(self, store: Store, experiment: str, reuse: bool) -> None:
         self._store, self._experiment, self._reuse = store, experiment, reuse
-        self._waiting: list[Entry] = []
+        self._waiting: list[tuple[Run, Entry]] = []
         self._flushed = time.monotonic()
         self.runs: dict[str, Run] = {}
         """The runs reused or written so far, by key."""
 
         store.prepare(experiment)
-        self._stored: dict[str, str] = {}
-        self._current: dict[str, list[str]] = defaultdict(list)
-        self._versions: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        """The current runs on each version of each source's data."""
-        wanted = [KEY_TAG, OUTCOME_TAG, POINT_TAG, CURRENT_TAG, SOURCE_TAG, PROBLEM_TAG]
-        for run_id, tags in store.index(experiment, wanted).items():
-            if reuse and tags.get(OUTCOME_TAG) != "failed":
-                self._stored[tags[KEY_TAG]] = run_id
-            if tags.get(CURRENT_TAG) == "true":
-                self._current[tags.get(POINT_TAG, "")].append(run_id)
-                self._versions[tags.get(SOURCE_TAG, "")][tags.get(PROBLEM_TAG, "")].append(run_id)
+        self._earlier = store.index(
+            experiment, [names.KEY, names.OUTCOME, names.CURRENT, names.INPUTS, names.NUMERICS]
+        )
+        self._finished = {
+            tags[names.KEY]: run_id
+            for run_id, tags in self._earlier.items()
+            if tags.get(names.OUTCOME) != "failed"
+        }
+        self._checked: set[Input] = set()
 
     def reuse(self, jobs: Sequence[Job]) -> set[str]:
         """Take up the stored runs of these jobs, and return their keys."""
-        self._retire_earlier_data(jobs)
-        points = {self._stored[job.key]: job.point for job in jobs if job.key in self._stored}
-        runs = [Run.read(stored) for stored in self._store.runs(self._experiment, points)] if points else []
-        self.runs |= {run.key: run for run in runs}
-        if revived := [run for run in runs if not run.current]:  # An edit was undone.
-            self._store.tag_runs([run.id for run in revived], {CURRENT_TAG: "true"})
-        self._supersede([(point, run.id) for run in runs for point in {run.point, points[run.id]}])
-        return {run.key for run in runs}
+        self._check_objectives(jobs)
+        found = {self._finished[job.key]: job for job in jobs if self._reuse and self._is_reusable(job)}
+        by_inputs: dict[tuple[Input, ...], list[str]] = {}
+        for run in self._read(list(found)):
+            job = found[run.id]
+            by_inputs.setdefault(job.inputs, []).append(run.id)
+            config = job.config
+            self.runs[run.key] = replace(run, command=config.command, config_files=config.config_files)
+        for now, ids in by_inputs.items():
+            self._confirm(now, ids)
+        return {job.key for job in found.values()} & self.runs.keys()
 
-    def add(self, entries: Sequence[Entry]) -> None:
-        self._waiting += entries
+    def add(self, finished: Sequence[tuple[Run, Entry]]) -> None:
+        self._waiting += finished
         if len(self._waiting) >= _BATCH_RUNS or time.monotonic() - self._flushed > _BATCH_SECONDS:
             self.flush()
 
     def flush(self) -> None:
-        if entries := self._waiting:
+        if self._waiting:
+            runs, entries = zip(*self._waiting, strict=True)
             ids = self._store.write(self._experiment, entries, once=self._reuse)
-            for run_id, entry in zip(ids, entries, strict=True):
-                stored = StoredRun(
-                    run_id,
-                    self._experiment,
-                    entry.name,
-                    entry.started_ms,
-                    entry.params,
-                    entry.tags,
-                    entry.metrics,
-                )
-                self.runs[entry.tags[KEY_TAG]] = Run.read(stored)
+            self.runs |= {run.key: replace(run, id=run_id) for run, run_id in zip(runs, ids, strict=True)}
             self._waiting = []
-            self._supersede(
-                [(entry.tags[POINT_TAG], run_id) for run_id, entry in zip(ids, entries, strict=True)]
-            )
         self._flushed = time.monotonic()
 
     def keep(self) -> int:
         """Save what is waiting, in a hurry; return how many runs are safe."""
         if self._waiting:
-            self._store.keep(self._experiment, self._waiting)
-        return len(self.runs.keys() | {entry.tags[KEY_TAG] for entry in self._waiting})
+            self._store.keep(self._experiment, [entry for _, entry in self._waiting])
+        return len(self.runs.keys() | {run.key for run, _ in self._waiting})
 
-    def _retire_earlier_data(self, jobs: Sequence[Job]) -> None:
-        """Runs on what a file used to hold are outdated, also those that this sweep does not repeat."""
-        outdated = [
-            run_id
-            for job in {job.site: job for job in jobs}.values()
-            for problem, ids in self._versions.pop(job.source, {}).items()
-            if problem != job.site.digest
-            for run_id in ids
-        ]
-        if outdated:
-            self._store.tag_runs(outdated, {CURRENT_TAG: "false"})
+    def retire_outdated(self) -> list[str]:
+        """Mark the earlier runs that no longer count. Returns notes on those that counted until now."""
+        own_inputs = {inputs.to_tag(run.inputs) for run in self.runs.values()} | {"[]"}
 
-    def _supersede(self, replacements: Sequence[tuple[str, str]]) -> None:
-        """Mark the runs that stood for these points before."""
-        in_use = {run_id for _, run_id in replacements}
-        outdated = {old for point, _ in replacements for old in self._current.pop(point, ())} - in_use
-        if outdated:
-            self._store.tag_runs(outdated, {CURRENT_TAG: "false"})
+        def may_have_changed(run_id: str, tags: dict[str, str]) -> bool:
+            successor = self.runs.get(tags[names.KEY])
+            if successor and (successor.id == run_id) != (tags.get(names.CURRENT) == "true"):
+                return True
+            return tags.get(names.INPUTS, "[]") not in own_inputs or tags.get(names.NUMERICS) != str(NUMERICS)
+
+        if not any(may_have_changed(*item) for item in self._earlier.items()):
+            return []
+        chosen = selection.select(self._store, self._experiment)
+        chosen.tag(self._store)
+        return selection.set_aside_notes((run, reason) for run, reason in chosen.outdated if run.current)
+
+    def _read(self, ids: Sequence[str]) -> list[Run]:
+        return [Run.read(stored) for stored in self._store.runs(self._experiment, ids)] if ids else []
+
+    def _inputs(self, run_id: str) -> tuple[Input, ...]:
+        return inputs.from_tag(self._earlier[run_id].get(names.INPUTS, "[]"))
+
+    def _set_inputs(self, ids: Sequence[str], now: tuple[Input, ...], more: dict[str, str]) -> None:
+        self._store.tag_runs(ids, {names.INPUTS: inputs.to_tag(now), **more})
+        for run_id in ids:
+            self._earlier[run_id][names.INPUTS] = inputs.to_tag(now)
+
+    def _is_reusable(self, job: Job) -> bool:
+        """The key cannot cover the files that the user's code reads only when it is called."""
+        if job.key not in self._finished or not job.code:
+            return job.key in self._finished
+        then = {(each.name, each.version): each for each in self._inputs(self._finished[job.key])}
+        matches = [then.get((each.name, each.version)) for each in job.code_inputs]
+        return all(each and not each.changed_file() for each in matches)
+
+    def _confirm(self, now: tuple[Input, ...], ids: list[str]) -> None:
+        """Note that these runs' inputs are the present ones, which matters after an edit is undone."""
+        others = {tags.get(names.INPUTS) for tags in self._earlier.values()} - {None, inputs.to_tag(now)}
+        if now and others:
+            changed = [run_id for run_id in ids if self._inputs(run_id) != now] or ids[:1]
+            self._set_inputs(changed, now, {names.CONFIRMED: str(time.time_ns() // 10**6)})
+
+    def _check_objectives(self, jobs: Sequence[Job]) -> None:
+        """An objective that gives another cost at a stored θ has changed, though its probes have not."""
+        wanted = {self._finished[job.key] for job in jobs if job.key in self._finished}
+        for called, job in {
+            job.code["objective"][-1]: job for job in jobs if "objective" in job.code
+        }.items():
+            version = (called.name, called.version)
+            alike = [i for i in self._earlier if any((e.name, e.version) == version for e in self._inputs(i))]
+            witnesses = (wanted & set(alike)) | set(
+                alike[-_WITNESSES:] if called not in self._checked else ()
+            )
+            self._checked.add(called)
+            if job.plan.random_code or all(
+                self._gives_its_cost(job, run) for run in self._read(list(witnesses))
+            ):
+                continue
+            former = replace(called, version=f"before {time.time_ns()}")
+            for then in {self._inputs(run_id) for run_id in alike}:
+                ids = [run_id for run_id in alike if self._inputs(run_id) == then]
+                self._set_inputs(ids, tuple(former if e.name == called.name else e for e in then), {})
+
+    def _gives_its_cost(self, job: Job, run: Run) -> bool:
+        if run.outcome == "failed":
+            return True
+        try:
+            record = read_record(self._store, run)
+            cost = job.problem.measure(np.array([record.theta]))[0][0]
+        except GdlabError:
+            return False
+        return math.isclose(cost, record.cost or 0.0, rel_tol=1e-9)

@@ -1,4 +1,4 @@
-"""Turn a run's result into what is stored: its record, and MLflow's params, metrics, tags and artifacts."""
+"""Turn a run's solution into what is stored: its record, and MLflow's params, metrics, tags and artifacts."""
 
 import math
 import os
@@ -14,37 +14,38 @@ import numba
 import numpy as np
 
 from gdlab.config.files import to_yaml
-from gdlab.config.keys import flatten
-from gdlab.core.compiling import solver_digest
-from gdlab.core.history import History
-from gdlab.core.least_squares import LeastSquares
-from gdlab.core.result import Result
+from gdlab.core.descent.history import History
+from gdlab.core.descent.solution import Solution
 from gdlab.core.types import Floats, Integers
-from gdlab.study.jobs import Job, user_code
-from gdlab.study.worker import Failure
-from gdlab.tracking import KEY_TAG, Curve, Entry
-from gdlab.tracking import record as names
-from gdlab.tracking.history_file import history_to_csv
-from gdlab.tracking.record import Record
+from gdlab.diagnosis import Diagnosis
+from gdlab.jobs.job import Job
+from gdlab.records import names
+from gdlab.records.entry import Curve, Entry
+from gdlab.records.history_file import history_to_csv
+from gdlab.records.record import MOST_THETAS, Record, verdict
+from gdlab.records.run import Run
+from gdlab.records.values import to_param
+from gdlab.study.parallel.worker import Failure
 from gdlab.version import __version__
 
 MOST_CURVE_POINTS = 300
 
 
-def make_record(job: Job, result: Result | Failure) -> Record:
-    problem, data = job.site.problem, job.site.data
+def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | None) -> Record:
+    problem, data = job.problem, job.loaded.data
     known: dict[str, Any] = {
         "config": dict(job.config.tree),
         "features": list(problem.names),
         "alpha": job.plan.alpha,
         "optimum_cost": problem.optimum_cost,
-        "code": {"solver": solver_digest(), **user_code(job)},
+        "code": job.code_digests,
         "versions": versions(),
         "git_commit": _git_commit(os.getcwd()),  # noqa: PTH109 - called for every run
     }
-    if data and isinstance(problem, LeastSquares):
+    if data and problem.examples:
         known["data"] = {
             "digest": data.digest,
+            "version": data.version,
             "rows": problem.m,
             "held_out": data.held_out,
             "path": data.path,
@@ -53,84 +54,96 @@ def make_record(job: Job, result: Result | Failure) -> Record:
             "target": data.target,
             "encoding": data.encoding,
             "intercept": problem.intercept,
-            "mean": problem.factor.scaling.mean.tolist(),
-            "std": problem.factor.scaling.std.tolist(),
+            "mean": problem.examples.normalization.mean.tolist(),
+            "std": problem.examples.normalization.std.tolist(),
         }
-    if isinstance(result, Failure):
+    if isinstance(solution, Failure):
         return Record(
-            "failed", verdict="Failed.", diagnosis=result.message, traceback=result.traceback, **known
+            "failed", verdict="Failed.", diagnosis=solution.message, traceback=solution.traceback, **known
         )
 
-    history, diagnosis, optimum = result.history, result.diagnosis, result.optimum_theta
+    history, optimum, convergence = solution.history, solution.optimum_theta, solution.convergence
     return Record(
-        result.outcome,
+        solution.outcome,
         theta=history.theta[-1].tolist(),
-        theta_normalized=result.theta_normalized.tolist(),
+        theta_normalized=solution.theta_normalized.tolist(),
         optimum_theta=None if optimum is None else optimum.tolist(),
-        theta_error=result.theta_error,
-        cost=result.cost,
+        theta_error=solution.theta_error,
+        cost=solution.cost,
         val_cost=None if history.val_cost is None else float(history.val_cost[-1]),
-        gap=result.gap,
-        gradient_norm=None if history.has_gap else result.distance,
-        epochs=result.epochs,
-        updates=result.trace.updates,
-        seconds=result.seconds,
-        convergence=vars(result.convergence) if result.convergence else None,
+        gap=solution.gap,
+        gradient_norm=None if history.has_gap else solution.distance,
+        epochs=solution.epochs,
+        updates=solution.trace.updates,
+        seconds=solution.seconds,
+        convergence=vars(convergence) if convergence else None,
         decades=history.decades(job.plan.goal),
-        verdict=_verdict(result),
+        verdict=verdict(solution.outcome, job.plan.goal.tol, (convergence or solution).epochs),
         diagnosis=str(diagnosis) if diagnosis else None,
         fix=diagnosis.fix if diagnosis else None,
-        checks_digest=result.trace.digest,
+        checks_digest=solution.trace.digest,
         **known,
     )
 
 
-def make_entry(job: Job, result: Result | Failure, record: Record) -> Entry:
-    metrics: dict[str, Any] = {"config/alpha": job.plan.alpha, "config/batch_size": job.plan.pace.batch_size}
-    artifacts = {names.CONFIG_FILE: to_yaml(job.config.tree).encode(), names.RESULT_FILE: record.to_json()}
-    curves, cause = {}, None
-    if isinstance(result, Result):
-        finals = ("cost", "gap", "gradient_norm", "val_cost", "theta_error", "epochs", "updates", "seconds")
-        metrics |= {f"final/{name}": getattr(record, name) for name in finals}
-        metrics["final/update_seconds"] = result.trace.update_seconds
-        metrics |= {f"convergence/{name}": value for name, value in (record.convergence or {}).items()}
-        metrics |= {f"theta/{j}": value for j, value in enumerate((record.theta or [])[: names.MOST_THETAS])}
-        artifacts[names.HISTORY_FILE] = history_to_csv(result.history)
-        curves, cause = _curves(result.history), result.diagnosis and result.diagnosis.cause
-    tags = {
-        names.OUTCOME_TAG: record.outcome,
-        KEY_TAG: job.key,
-        "gdlab.config": job.label,
-        "gdlab.format": str(names.FORMAT),
-        "gdlab.setting": job.setting,
-        names.POINT_TAG: job.point,
-        names.CURRENT_TAG: "true",
-        names.PROBLEM_TAG: job.site.digest,
-        names.SOURCE_TAG: job.source,
-        "gdlab.problem_name": job.site.name,
-        "gdlab.split": job.site.data and job.site.data.split,
-        "gdlab.stops_early": None if job.plan.goal.stops_early else "false",
-        "gdlab.cause": cause,
-        "gdlab.diagnosis": record.diagnosis,
-        "gdlab.command": job.config.command,
-        "mlflow.runColor": job.color,
-        "mlflow.note.content": f"**{record.verdict}** {_markdown_text(record.diagnosis or '')}".strip(),
-    }
+def make_run(
+    experiment: str, job: Job, ending: Solution | Failure, record: Record, diagnosis: Diagnosis | None
+) -> Run:
+    metrics: dict[str, Any] = {"alpha": job.plan.alpha, "batch_size": job.plan.batching.batch_size}
+    if isinstance(ending, Solution):
+        metrics |= {
+            name: getattr(record, name)
+            for name in ("cost", "gap", "gradient_norm", "val_cost", "theta_error")
+        }
+        metrics |= {f"{name}_run": getattr(record, name) for name in ("epochs", "updates", "seconds")}
+        metrics |= {"update_seconds": ending.trace.update_seconds, **(record.convergence or {})}
+    return Run(
+        id=os.urandom(16).hex(),
+        experiment=experiment,
+        params=job.config.params,
+        metrics=_finite(metrics),
+        key=job.key,
+        setting=job.setting,
+        problem=job.loaded.id,
+        problem_name=job.loaded.name,
+        label=job.label,
+        outcome=record.outcome,
+        command=job.config.command,
+        config_files=job.config.config_files,
+        split=job.loaded.data.split if job.loaded.data else None,
+        seed=None if job.plan.seed is None else str(job.plan.seed),
+        cause=diagnosis.cause if diagnosis else None,
+        diagnosis=record.diagnosis,
+        color=job.color,
+        fix_untried=diagnosis is not None and diagnosis.fix is None,
+        stops_early=job.plan.goal.stops_early,
+        inputs=job.inputs,
+    )
+
+
+def make_entry(name: str, run: Run, record: Record, history: History | None) -> Entry:
+    thetas = {names.THETA.format(j): value for j, value in enumerate((record.theta or [])[:MOST_THETAS])}
+    artifacts = {names.CONFIG_FILE: to_yaml(record.config).encode(), names.RESULT_FILE: record.to_json()}
+    if history is not None:
+        artifacts[names.HISTORY_FILE] = history_to_csv(history)
+    description = f"**{record.verdict}** {_markdown_text(record.diagnosis or '')}".strip()
     ended = time.time_ns() // 10**6
     return Entry(
-        id=os.urandom(16).hex(),
-        name=job.name,
+        id=run.id,
+        name=name,
         failed=record.outcome == "failed",
         started_ms=ended - round(1000 * (record.seconds or 0)),
         ended_ms=ended,
-        params={key: names.to_param(value) for key, value in flatten(job.config.tree).items()},
-        tags={key: value for key, value in tags.items() if value},
-        metrics={
-            key: float(value) for key, value in metrics.items() if value is not None and math.isfinite(value)
-        },
-        curves=curves,
+        params={key: to_param(value) for key, value in run.params.items()},
+        tags=run.tags() | {names.DESCRIPTION: description},
+        metrics={names.METRICS[short]: value for short, value in run.metrics.items()} | _finite(thetas),
+        curves={} if history is None else _curves(history),
         artifacts=artifacts,
     )
+
+
+def _finite(values: dict[str, Any]) -> dict[str, float]:
+    return {key: float(value) for key, value in values.items() if value is not None and math.isfinite(value)}
 
 
 @cache
@@ -153,21 +166,6 @@ def _git_commit(folder: str) -> str | None:
     return None
 
 
-def _verdict(result: Result) -> str:
-    def epochs(count: float) -> str:
-        return (
-            f"{count:,.10g} epoch{'' if count == 1 else 's'}"
-            if count == int(count)
-            else f"{count:,.2f} epochs"
-        )
-
-    if result.convergence:
-        return f"Converged in {epochs(result.convergence.epochs)}."
-    if result.outcome == "diverged":
-        return f"Diverged within {epochs(result.epochs)}."
-    return f"Not converged after {epochs(result.epochs)}."
-
-
 def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>!#&~|$:@]", r"\\\g<0>", text)
 
@@ -177,7 +175,7 @@ def _curves(history: History) -> dict[str, Curve]:
     rows = _charted_rows(history.check, history.distance)
     steps = history.check[rows].tolist()
     return {
-        f"curve/{name}": Curve(
+        names.CURVES[name]: Curve(
             steps, np.nan_to_num(values[rows]).tolist() if name == "val_cost" else values[rows].tolist()
         )
         for name, values in columns.items()
@@ -197,7 +195,11 @@ def _charted_rows(checks: Integers, distance: Floats) -> Integers | slice:
 def _charted_steps(last: int) -> Integers:
     """Steps that seeds share though they stop at different times, so that their curves can be averaged."""
     stride = 1 << (last // 200).bit_length()
+    spread = np.arange(0, last, stride)
+    spread += np.bitwise_count(spread) % min(
+        stride, 8
+    )  # Not all even, which would hide a cost that alternates.
     early = np.unique(np.round(50 * 1.25 ** np.arange(40)))
     return np.concatenate(
-        [np.arange(50), early[early < min(last, 8 * stride)], np.arange(0, last, stride)]
+        [np.arange(50), early[early < min(last, 8 * stride)], spread[spread < last]]
     ).astype(np.int64)

@@ -8,25 +8,27 @@ from typing import Any, Literal
 
 import numpy as np
 
+from gdlab.analysis import selection
 from gdlab.config import harness
 from gdlab.config.files import from_yaml
 from gdlab.config.harness import Parallelism
 from gdlab.config.keys import flatten
-from gdlab.config.problems import Workbench
-from gdlab.config.recorded import recorded_config
-from gdlab.config.run_config import Parser
-from gdlab.core.history import History
-from gdlab.core.result import Result
+from gdlab.core.descent.history import History
+from gdlab.core.descent.solution import Solution
+from gdlab.diagnosis import diagnose
 from gdlab.errors import InputError
-from gdlab.study.execution import Executor
-from gdlab.study.jobs import Job, make_jobs
+from gdlab.jobs.job import Job, compile_users_rules
+from gdlab.jobs.rebuilding import Rebuilder, changes_since
+from gdlab.records import names
+from gdlab.records.history_file import history_from_csv
+from gdlab.records.record import MOST_THETAS, Record
+from gdlab.records.run import Run
+from gdlab.records.values import for_json
+from gdlab.study.parallel.executor import Executor
+from gdlab.study.parallel.worker import Failure
+from gdlab.study.progress import Progress
 from gdlab.study.recording import make_record
-from gdlab.study.watcher import Watcher
-from gdlab.study.worker import Failure
 from gdlab.tracking import Store, lookup, open_store
-from gdlab.tracking import record as stored
-from gdlab.tracking.history_file import history_from_csv
-from gdlab.tracking.record import Record, Run
 
 TOLERANCE = 1e-9
 """Relative to each quantity's largest size in the run."""
@@ -54,42 +56,39 @@ class Comparison:
 
 
 def reproduce(
-    target: str, uri: str | None, watcher: Watcher, *, data: Path | None, trust: bool
+    target: str, uri: str | None, progress: Progress, *, data: Path | None, trust: bool
 ) -> list[Comparison]:
     """`target` is a config file, its folder, an experiment's name or the start of a run id."""
     path = Path(target).expanduser()
-    path = path / stored.CONFIG_FILE if (path / stored.CONFIG_FILE).is_file() else path
-    parser, workbench, comparisons = Parser(), Workbench(), []
+    path = path / names.CONFIG_FILE if (path / names.CONFIG_FILE).is_file() else path
+    rebuilder, comparisons = Rebuilder(data, trust), []
     with ExitStack() as resources:
         if path.suffix in (".yaml", ".yml"):
             batches = iter([[_from_file(path)]])
         else:
             batches = _from_store(resources.enter_context(open_store(uri, create=False)), target)
-        executor = Executor(Parallelism(), resources, watcher)
+        executor = Executor(Parallelism(), resources, progress)
         for originals in batches:
-            configs = [
-                recorded_config(parser, o.config, o.record.data if o.record else None, data=data, trust=trust)
-                for o in originals
-            ]
-            jobs = make_jobs(configs, workbench)
-            comparisons += _run_again(originals, jobs, executor, watcher)
+            jobs = rebuilder.jobs([(original.config, original.record) for original in originals])
+            compile_users_rules(jobs)
+            comparisons += _run_again(originals, jobs, executor, progress)
     return comparisons
 
 
 def _run_again(
-    originals: Sequence[Original], jobs: Sequence[Job], executor: Executor, watcher: Watcher
+    originals: Sequence[Original], jobs: Sequence[Job], executor: Executor, progress: Progress
 ) -> list[Comparison]:
-    watcher.expect(len(jobs))
+    progress.expect(len(jobs))
     original_of = dict(zip(map(id, jobs), originals, strict=True))
     found: dict[int, Comparison] = {}
     for endings in executor.compute(jobs):
         found |= {id(job): _compare(original_of[id(job)], job, result) for job, result in endings}
-        watcher.ended(len(endings))
+        progress.ended(len(endings))
     return [found[id(job)] for job in jobs]
 
 
 def _from_file(path: Path) -> Original:
-    result, history = path.with_name(stored.RESULT_FILE), path.with_name(stored.HISTORY_FILE)
+    result, history = path.with_name(names.RESULT_FILE), path.with_name(names.HISTORY_FILE)
     try:
         config = from_yaml(path.read_bytes(), str(path))
         if "defaults" in config:
@@ -114,14 +113,18 @@ def _from_store(store: Store, target: str) -> Iterator[list[Original]]:
         return Original(run.id, record.config, record, history)
 
     found = lookup.find_either(store, target)
-    runs = [found] if isinstance(found, Run) else lookup.current_runs(store, found)
+    runs = [found] if isinstance(found, Run) else selection.select(store, found, as_last_swept=True).current
     for start in range(0, len(runs), _RUNS_AT_ONCE):
         yield [original(run) for run in runs[start : start + _RUNS_AT_ONCE]]
 
 
-def _compare(original: Original, job: Job, result: Result | Failure) -> Comparison:
-    old, new = original.record, make_record(job, result)
-    comparison = Comparison(original.name, "not_compared", None, _changes(original, new), new)
+def _compare(original: Original, job: Job, result: Solution | Failure) -> Comparison:
+    diagnosis = diagnose(result) if isinstance(result, Solution) else None
+    if diagnosis and original.record is None:  # It is shown like a new run.
+        diagnosis = diagnosis.with_fix(job.problem, job.plan)
+    old, new = original.record, make_record(job, result, diagnosis)
+    edited_inputs = changes_since(old, job) if old else []
+    comparison = Comparison(original.name, "not_compared", None, _changes(original, new, edited_inputs), new)
     if (old is None or old.outcome == "failed") and original.history is None:
         return comparison
     if isinstance(result, Failure):
@@ -135,10 +138,10 @@ def _compare(original: Original, job: Job, result: Result | Failure) -> Comparis
     if before := original.history:
         now = result.history
         pairs += [(before.check, now.check), (before.alpha, now.alpha), (before.cost, now.cost)]
-        pairs += [(before.distance, now.distance), (before.theta, now.theta[:, : stored.MOST_THETAS])]
+        pairs += [(before.distance, now.distance), (before.theta, now.theta[:, :MOST_THETAS])]
         pairs += [] if before.val_cost is None else [(before.val_cost, now.val_cost)]
     deviation = max(_deviation(*pair) for pair in pairs)
-    same_story = old is None or (old.outcome == new.outcome and _data_digest(old) == _data_digest(new))
+    same_story = old is None or (old.outcome == new.outcome and "data" not in edited_inputs)
     verdict: Verdict = "different"
     if same_story and deviation <= TOLERANCE:
         identical = deviation == 0 and (old is None or old.checks_digest == new.checks_digest)
@@ -156,26 +159,18 @@ def _deviation(recorded: Any, computed: Any) -> float:
     return float(np.abs(new - old).max() / (np.abs(old).max() or 1.0))
 
 
-def _data_digest(record: Record) -> object:
-    return record.data and record.data.get("digest")
-
-
-def _changes(original: Original, new: Record) -> list[str]:
+def _changes(original: Original, new: Record, edited_inputs: Sequence[str]) -> list[str]:
     old = original.record
     if old is None:
         return []
-    changes = []
-    if _data_digest(old) != _data_digest(new):
-        changes.append("the data has changed")
-    then, now = flatten(old.config), flatten(original.config)
+    changes = ["the data has changed"] if "data" in edited_inputs else []
+    then, now = flatten(old.config), flatten(for_json(original.config))
     if edited := sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key)):
         changes.append(f"the config has changed ({', '.join(edited)})")
-    for role, digest in (new.code or {}).items():
-        if (old.code or {}).get(role) != digest:
-            changes.append(f"the {role} code has changed")
+    changes += [f"the {role} code has changed" for role in edited_inputs if role != "data"]
     for name, version in (new.versions or {}).items():
         if (before := (old.versions or {}).get(name)) != version:
             changes.append(f"{name} was {before}, now {version}")
     if original.history is None and old.outcome != "failed":
-        changes.append(f"there is no {stored.HISTORY_FILE}, so the history was compared by its digest alone")
+        changes.append(f"there is no {names.HISTORY_FILE}, so the history was compared by its digest alone")
     return changes

@@ -7,15 +7,16 @@ from typing import Any
 
 import optuna
 
+from gdlab import require
 from gdlab.config import grid
 from gdlab.config.composer import Assignment, Composer
+from gdlab.config.harness import Harness
 from gdlab.config.overrides import Interval, Override
-from gdlab.config.problems import Workbench
-from gdlab.config.request import Request, make_request
+from gdlab.config.request import parse_points
 from gdlab.config.run_config import Parser
-from gdlab.core import checks
 from gdlab.errors import InputError
-from gdlab.study.jobs import Job, make_jobs
+from gdlab.jobs.job import Job, make_jobs
+from gdlab.jobs.loading import ProblemLoader
 
 _DEFINES_THE_PROBLEM = ("objective", "l2", "tol", "seed")
 
@@ -28,7 +29,7 @@ class SearchSpace:
         self._grids = [arm for overrides in grids for arm in _one_per_optimizer(overrides)]
         self.arms = range(len(self._grids))
         """The parts that are searched apart, so that a poor start costs no optimizer its trials."""
-        self._parser, self._workbench = Parser(), Workbench()
+        self._parser, self._loader = Parser(), ProblemLoader()
         self._given = {override.key for overrides in grids for override in overrides}
         swept = [override for overrides in grids for override in overrides if override.swept]
         self._open = not any(
@@ -41,7 +42,7 @@ class SearchSpace:
                 hint = "Set tune.seeds instead." if override.key == "seed" else "Sweep it instead."
                 raise InputError(f"`gdlab tune` cannot compare runs that differ in {override.key}. {hint}")
 
-    def check(self) -> tuple[Request, list[Job]]:
+    def check(self) -> tuple[Harness, list[Job]]:
         """Try each choice and both ends of each interval, so that bad input shows at once."""
         points = []
         for overrides in self._grids:
@@ -51,11 +52,11 @@ class SearchSpace:
                     self._hydra.point([(o, ends[o.key][index % len(ends[o.key])]) for o in overrides])
                 )
         grid.check_used(self._grids, points)
-        request = make_request(points, self._config_dir, self._parser)
-        jobs = make_jobs(request.configs, self._workbench)
+        configs, harness = parse_points(points, self._config_dir, self._parser)
+        jobs = make_jobs(configs, self._loader)
         if not jobs[0].plan.settings.tol:
             raise InputError("`gdlab tune` minimises the epochs to converge, so it needs a tol above 0.")
-        return request, jobs
+        return harness, jobs
 
     def suggest(self, trial: optuna.Trial, arm: int) -> list[Assignment]:
         chosen = [(override, _suggest(trial, override)) for override in self._grids[arm]]
@@ -70,11 +71,11 @@ class SearchSpace:
             for setting in settings
             for offset in range(seeds)
         ]
-        return make_jobs(make_request(points, self._config_dir, self._parser).configs, self._workbench)
+        return make_jobs(parse_points(points, self._config_dir, self._parser)[0], self._loader)
 
     def _own_settings(self, trial: optuna.Trial, chosen: list[Assignment]) -> list[Assignment]:
         (job,) = self.jobs([chosen], 1)
-        optimizer, values = job.plan.optimizer, {}
+        optimizer, values = job.plan.settings.optimizer, {}
         parameters = dict(optimizer.parameters)
         for key, value in _betas(job).items():
             if f"optimizer.{key}" not in self._given:
@@ -82,7 +83,10 @@ class SearchSpace:
                 rest = trial.suggest_float(f"1-{key}", min(1e-3, 1 - value), 1.0, log=True)
                 values[f"optimizer.{key}"] = parameters[key] = round(1 - rest, 6)
         if not self._given & {"alpha", "alpha_scale"}:
-            land, steps = job.plan.landscape(job.site.problem), optimizer.rule.steps
+            land, steps = (
+                job.problem.landscape(job.plan.start, job.plan.batching.batch_size),
+                job.plan.method.steps,
+            )
             if limit := steps.limit(land, parameters):
                 top, decades = (limit.alpha, 2) if limit.exact else (2 * limit.alpha, 4)
             else:
@@ -110,7 +114,7 @@ def _one_per_optimizer(overrides: grid.Grid) -> list[grid.Grid]:
 
 
 def _betas(job: Job) -> dict[str, float]:
-    parameters = job.plan.optimizer.parameters
+    parameters = job.plan.settings.optimizer.parameters
     return {key: value for key, value in parameters.items() if key.startswith("beta") and 0 <= value < 1}
 
 
@@ -134,7 +138,7 @@ def _suggest(trial: optuna.Trial, override: Override) -> Any:
         value = trial.suggest_float(name, interval.low, interval.high, log=interval.log)
         return rounded if interval.low < (rounded := _rounded(value)) < interval.high else value
     choices = override.choices
-    if len(choices) > 3 and all(map(checks.is_number, choices)):  # Neighbouring numbers behave alike.
+    if len(choices) > 3 and all(map(require.is_number, choices)):  # Neighbouring numbers behave alike.
         return sorted(choices)[trial.suggest_int(name, 0, len(choices) - 1)]
     return choices[trial.suggest_categorical(name, range(len(choices)))]
 

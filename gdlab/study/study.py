@@ -4,34 +4,46 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
+from gdlab.analysis import advice, ranking
 from gdlab.config.harness import Harness
-from gdlab.config.problems import Workbench
-from gdlab.config.request import Request
-from gdlab.core import theory
-from gdlab.core.least_squares import LeastSquares
-from gdlab.core.result import Result
+from gdlab.config.run_config import RunConfig
+from gdlab.core.descent.solution import Solution
+from gdlab.diagnosis import Diagnosis, conditioning, diagnose
 from gdlab.errors import GdlabError, Interrupted, StoreError
-from gdlab.study.execution import Executor
-from gdlab.study.jobs import Job, distinct, make_jobs
+from gdlab.jobs.job import Job, compile_users_rules, make_jobs
+from gdlab.jobs.loading import ProblemLoader
+from gdlab.records import names
+from gdlab.records.entry import Entry
+from gdlab.records.record import Record
+from gdlab.records.run import Run
 from gdlab.study.ledger import Ledger
-from gdlab.study.recording import make_entry, make_record
-from gdlab.study.watcher import Watcher
-from gdlab.study.worker import Failure
-from gdlab.tracking import Entry, Store, open_store
+from gdlab.study.parallel.executor import Executor
+from gdlab.study.parallel.worker import Failure
+from gdlab.study.progress import Progress
+from gdlab.study.recording import make_entry, make_record, make_run
+from gdlab.tracking import Store, open_store
 from gdlab.tracking.lookup import read_record
-from gdlab.tracking.record import Record, Run
 
-FIGURE_FILE = "run.png"
+MOST_FIXES = 100
+"""How many of the records that one command returns may have a fix that takes trial runs."""
 
 
 @dataclass(frozen=True)
 class Findings:
     experiment: str
-    location: str
     runs: list[Run]
+    jobs: dict[str, Job]
+    """By key."""
     reused: int
     records: list[Record]
     """One for each run, if they were asked for."""
+    notes: list[str]
+    """On earlier runs that this command has shown to be outdated."""
+
+    def ranking(self) -> ranking.Ranking:
+        found = ranking.rank(self.runs)
+        advice.advise_leaders(found, lambda run: self.jobs[run.key])
+        return replace(found, notes=self.notes + found.notes)
 
 
 class Study:
@@ -40,74 +52,84 @@ class Study:
     def __init__(
         self,
         store: Store,
-        experiment: str,
         harness: Harness,
         executor: Executor,
-        watcher: Watcher,
+        progress: Progress,
         *,
         records: bool,
         plots: bool,
     ) -> None:
-        self._store, self._experiment, self._executor, self._watcher = store, experiment, executor, watcher
-        self._wants_records, self._plots = records, plots
-        self.ledger = Ledger(store, experiment, harness.reuse)
-        self._keys: dict[str, None] = {}
+        self._store, self._experiment = store, harness.experiment
+        self._executor, self._progress, self._wants_records, self._plots = executor, progress, records, plots
+        self.ledger = Ledger(store, harness.experiment, harness.reuse)
+        self._jobs: dict[str, Job] = {}
         self._reused: set[str] = set()
         self._records: dict[str, Record] = {}
+        self._fixes_left = MOST_FIXES if records else 0
 
     def conduct(self, jobs: Sequence[Job]) -> list[Run]:
         """The run of each job."""
-        new = [job for job in distinct(jobs) if job.key not in self._keys]
-        self._keys |= dict.fromkeys(job.key for job in new)
+        new = [job for job in jobs if job.key not in self._jobs and self._jobs.setdefault(job.key, job)]
         self._reused |= self.ledger.reuse(new)
         missing = [job for job in new if job.key not in self._reused]
-        self._watcher.expect(len(missing))
+        self._progress.expect(len(missing))
         with closing(self._executor.compute(missing)) as stream:
             for endings in stream:
-                self.ledger.add([self._entry(job, result) for job, result in endings])
-                self._watcher.ended(len(endings))
+                self.ledger.add([self._describe(job, ending) for job, ending in endings])
+                self._progress.ended(len(endings))
         self.ledger.flush()
         return [self.ledger.runs[job.key] for job in jobs]
 
     def findings(self) -> Findings:
-        runs = [self.ledger.runs[key] for key in self._keys]
-        records = [
-            replace(
-                self._records.get(run.key) or read_record(self._store, run),
-                run_id=run.id,
-                reused=run.key in self._reused,
-            )
-            for run in (runs if self._wants_records else [])
-        ]
-        return Findings(self._experiment, self._store.location, runs, len(self._reused), records)
+        notes, runs = self.ledger.retire_outdated(), [self.ledger.runs[key] for key in self._jobs]
+        records = [self._record(run) for run in runs] if self._wants_records else []
+        return Findings(self._experiment, runs, self._jobs, len(self._reused), records, notes)
 
-    def _entry(self, job: Job, result: Result | Failure) -> Entry:
+    def _record(self, run: Run) -> Record:
+        if run.key not in self._reused:
+            return replace(self._records[run.key], run_id=run.id)
+        record = replace(read_record(self._store, run), run_id=run.id, reused=True)
+        if not run.fix_untried:
+            return record
+        found = self._with_fix(self._jobs[run.key], Diagnosis(run.cause or "", record.diagnosis or "", None))
+        return replace(record, diagnosis=str(found), fix=found.fix)
+
+    def _with_fix(self, job: Job, diagnosis: Diagnosis) -> Diagnosis:
+        if diagnosis.fix is not None or not self._fixes_left:
+            return diagnosis
+        self._fixes_left -= 1
+        return diagnosis.with_fix(job.problem, job.plan)
+
+    def _describe(self, job: Job, ending: Solution | Failure) -> tuple[Run, Entry]:
         try:
-            record = make_record(job, result)
+            diagnosis = diagnose(ending) if isinstance(ending, Solution) else None
+            diagnosis = diagnosis and self._with_fix(job, diagnosis)
+            record = make_record(job, ending, diagnosis)
         except GdlabError as error:  # Describing a run calls the user's code too.
-            result = Failure.of(error)
-            record = make_record(job, result)
-        entry = make_entry(job, result, record)
+            ending, diagnosis = Failure.of(error), None
+            record = make_record(job, ending, diagnosis)
+        run = make_run(self._experiment, job, ending, record, diagnosis)
+        entry = make_entry(job.name, run, record, ending.history if isinstance(ending, Solution) else None)
         if self._wants_records:
             self._records[job.key] = record
-        if isinstance(result, Failure):
-            self._watcher.notice(f"Failed: {job.name}. {result.message}")
+        if isinstance(ending, Failure):
+            self._progress.notice(f"Failed: {job.name}. {ending.message}")
         elif self._plots:
-            from gdlab.analysis.figures import run_figure
+            from gdlab.report.figures.progress import run_figure  # matplotlib is slow to import.
 
-            figure = run_figure(job.name, record, result.history)
-            entry = replace(entry, artifacts={**entry.artifacts, FIGURE_FILE: figure})
-        return entry
+            figure = run_figure(job.name, record, ending.history)
+            entry = replace(entry, artifacts={**entry.artifacts, names.FIGURE_FILE: figure})
+        return run, entry
 
 
 @contextmanager
-def open_study(request: Request, watcher: Watcher, *, records: bool, plots: bool = False) -> Iterator[Study]:
+def open_study(
+    harness: Harness, progress: Progress, *, records: bool, plots: bool = False
+) -> Iterator[Study]:
     with ExitStack() as resources:
-        executor = Executor(request.harness.parallel, resources, watcher)
-        store = resources.enter_context(open_store(request.harness.uri, create=True))
-        study = Study(
-            store, request.experiment, request.harness, executor, watcher, records=records, plots=plots
-        )
+        executor = Executor(harness.parallel, resources, progress)
+        store = resources.enter_context(open_store(harness.uri, create=True))
+        study = Study(store, harness, executor, progress, records=records, plots=plots)
         try:
             yield study
         except KeyboardInterrupt:
@@ -118,20 +140,30 @@ def open_study(request: Request, watcher: Watcher, *, records: bool, plots: bool
             raise
 
 
-def carry_out(request: Request, watcher: Watcher, *, records: bool, plots: bool = False) -> Findings:
-    jobs = make_jobs(request.configs, Workbench())
-    mention_data(jobs, watcher)
-    with open_study(request, watcher, records=records, plots=plots) as study:
+def carry_out(
+    configs: Sequence[RunConfig], harness: Harness, progress: Progress, *, records: bool, single: bool = False
+) -> Findings:
+    """A `single` run gets a figure, unless `plots` is off."""
+    jobs = make_jobs(configs, ProblemLoader())
+    prepare(jobs, progress)
+    with open_study(harness, progress, records=records, plots=single and harness.plots) as study:
         study.conduct(jobs)
         return study.findings()
 
 
-def mention_data(jobs: Sequence[Job], watcher: Watcher) -> None:
+def prepare(jobs: Sequence[Job], progress: Progress) -> None:
+    """Before anything is written: find mistakes in the user's rules, and say what the user should know."""
+    compile_users_rules(jobs)
     notes: list[str] = []
-    for site, job in {job.site: job for job in jobs}.items():
-        if site.data and isinstance(site.problem, LeastSquares):
-            if site.data.path and job.config.tree["dataset"].get("target") is None:
-                notes.append(f"The target is '{site.data.target}'; dataset.target chooses another column.")
-            notes += [*site.data.notes, *theory.remarks(site.problem)]
+    for loaded, job in {job.loaded: job for job in jobs}.items():
+        if loaded.data:
+            if loaded.data.path and job.config.params.get("dataset.target") is None:
+                notes.append(f"The target is '{loaded.data.target}'; dataset.target chooses another column.")
+            notes += [*loaded.data.notes, *conditioning.remarks(loaded.problem)]
+    for settings in (job.plan.settings for job in jobs if job.plan.settings.schedule.own_alpha):
+        if settings.alpha or settings.alpha_scale != 1:
+            notes.append(
+                "schedule.c1 replaces α, which starts at c1/c2. For alpha to count, set schedule.c1=null."
+            )
     for note in dict.fromkeys(notes):
-        watcher.notice(note)
+        progress.notice(note)

@@ -9,11 +9,11 @@ import optuna
 
 from gdlab.config import grid
 from gdlab.config.composer import composer
-from gdlab.core.plan import Plan
+from gdlab.core.descent.plan import Plan
+from gdlab.records.run import Run
+from gdlab.study.progress import Progress
 from gdlab.study.search_space import SearchSpace
-from gdlab.study.study import Findings, mention_data, open_study
-from gdlab.study.watcher import Watcher
-from gdlab.tracking.record import Run
+from gdlab.study.study import Findings, open_study, prepare
 
 BATCH = 5
 _SHARED = 0.7
@@ -21,16 +21,15 @@ _SHARED = 0.7
 _HOPELESS = 1000.0
 
 
-def tune(overrides: Sequence[str], config_dir: Path | None, watcher: Watcher, *, records: bool) -> Findings:
+def tune(overrides: Sequence[str], config_dir: Path | None, progress: Progress, *, records: bool) -> Findings:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with composer(config_dir) as hydra:
         space = SearchSpace(hydra, grid.grids(hydra, overrides), config_dir)
-        request, opening = space.check()
-        mention_data(opening, watcher)
-        harness = request.harness
+        harness, opening = space.check()
+        prepare(opening, progress)
         share = math.ceil(_SHARED * harness.trials / len(space.arms))
-        searches = [_search(space, arm, share, request.configs[0].settings.seed) for arm in space.arms]
-        with open_study(request, watcher, records=records) as study:
+        searches = [_search(space, arm, share, opening[0].plan.settings.seed) for arm in space.arms]
+        with open_study(harness, progress, records=records) as study:
             for done in range(0, harness.trials, BATCH):
                 arms = [
                     _next_arm(searches, number, share)
@@ -72,10 +71,10 @@ def _loss(runs: Sequence[Run], plan: Plan) -> float:
 
     def loss(run: Run) -> float:
         if run.outcome == "converged":
-            return math.log(run.metrics["convergence/epochs"] + 0.01)
+            return math.log(run.metrics["epochs"] + 0.01)
         if run.outcome != "not_converged":
             return _HOPELESS
-        distance = run.metrics.get("final/gap", run.metrics.get("final/gradient_norm", math.inf))
+        distance = run.metrics.get("gap", run.metrics.get("gradient_norm", math.inf))
         return math.log(plan.epochs + 1) + math.log1p(distance / plan.settings.tol)
 
     losses = [loss(run) for run in runs]

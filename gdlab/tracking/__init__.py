@@ -1,7 +1,7 @@
-"""What MLflow holds for a run, and the stores that hold it."""
+"""The stores that hold runs."""
 
 from gdlab.tracking.opening import open_store
 from gdlab.tracking.redaction import redact
-from gdlab.tracking.store import KEY_TAG, Curve, Entry, Store, StoredRun
+from gdlab.tracking.store import Store
 
-__all__ = ["KEY_TAG", "Curve", "Entry", "Store", "StoredRun", "open_store", "redact"]
+__all__ = ["Store", "open_store", "redact"]

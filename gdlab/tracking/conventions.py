@@ -10,16 +10,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from gdlab.errors import InputError, StoreError
+from gdlab.records import names
+from gdlab.records.entry import Entry
 from gdlab.tracking.location import artifact_root, mlflow_uri
 from gdlab.tracking.redaction import redact
-from gdlab.tracking.store import Entry
-
-ENTRY_TAG = "gdlab.entry"
-"""On a run: the id of the entry that it was written from."""
-USED_TAG = "gdlab.used"
-"""On an experiment: when it was last prepared, in nanoseconds."""
-ROOT_TAG = "gdlab.artifact_root"
-"""On an experiment: where the artifacts lay at that time, which shows when they have moved."""
 
 FIND_LIMIT = 10
 
@@ -47,7 +41,7 @@ def fit_values(values: Mapping[str, str], limit: int) -> dict[str, str]:
 def as_stored(entry: Entry) -> Entry:
     """The entry within MLflow's limits, and with the tags that a store adds."""
     name = fit_text(entry.name, NAME_LIMIT) or entry.id
-    tags = {**entry.tags, "mlflow.runName": name, "mlflow.user": _USER, ENTRY_TAG: entry.id}
+    tags = {**entry.tags, names.RUN_NAME: name, names.USER: _USER, names.ENTRY: entry.id}
     return replace(
         entry, name=name, params=fit_values(entry.params, PARAM_LIMIT), tags=fit_values(tags, TAG_LIMIT)
     )
@@ -59,8 +53,8 @@ def status(entry: Entry) -> str:
 
 def usage_tags(location: Path | str) -> dict[str, str]:
     """The tags that mark an experiment as the one used last."""
-    root = {ROOT_TAG: str(artifact_root(location))} if isinstance(location, Path) else {}
-    return {USED_TAG: str(time.time_ns()), **root}
+    root = {names.ARTIFACT_ROOT: str(artifact_root(location))} if isinstance(location, Path) else {}
+    return {names.LAST_USED: str(time.time_ns()), **root}
 
 
 def check_experiment_name(name: str) -> None:

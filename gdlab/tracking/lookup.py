@@ -1,11 +1,15 @@
 """Find experiments and runs in a store, and read their files."""
 
 import re
+from functools import partial
 
-from gdlab.core.history import History
+from gdlab.core.descent.history import History
 from gdlab.errors import InputError, unknown
-from gdlab.tracking.history_file import history_from_csv
-from gdlab.tracking.record import HISTORY_FILE, RESULT_FILE, Record, Run
+from gdlab.records import format_1
+from gdlab.records.history_file import history_from_csv
+from gdlab.records.names import HISTORY_FILE, RESULT_FILE
+from gdlab.records.record import Record
+from gdlab.records.run import Run
 from gdlab.tracking.store import Store
 
 
@@ -17,11 +21,9 @@ def read_history(store: Store, run: Run) -> History:
     return history_from_csv(store.read_artifact(run.id, HISTORY_FILE), f"{HISTORY_FILE} of run {run.id[:8]}")
 
 
-def current_runs(store: Store, experiment: str) -> list[Run]:
-    """Each result once, and none that has a replacement."""
-    runs = (run for run in map(Run.read, store.runs(experiment)) if run.current)
-    newest = {run.point: run for run in runs}
-    return list({run.key: run for run in newest.values()}.values())
+def read_runs(store: Store, experiment: str) -> list[Run]:
+    """All of them, oldest first, whatever their format."""
+    return format_1.upgraded(list(map(Run.read, store.runs(experiment))), partial(read_record, store))
 
 
 def find_experiment(store: Store, name: str | None) -> str:

@@ -4,15 +4,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from gdlab.errors import InputError
-from gdlab.tracking import schema
-from gdlab.tracking.artifacts import follow_move
-from gdlab.tracking.bulk import knows_tables
-from gdlab.tracking.database import connect, explained, is_writable, tune
-from gdlab.tracking.embedded import EmbeddedStore
 from gdlab.tracking.environment import configure_mlflow
 from gdlab.tracking.files import locked
 from gdlab.tracking.location import artifact_root, locate, nothing_stored
 from gdlab.tracking.spool import spool_for
+from gdlab.tracking.sqlite import schema
+from gdlab.tracking.sqlite.artifacts import follow_move
+from gdlab.tracking.sqlite.bulk import knows_tables
+from gdlab.tracking.sqlite.database import connect, explained, is_writable, tune
+from gdlab.tracking.sqlite.store import SqliteStore
 from gdlab.tracking.store import Store
 
 
@@ -30,17 +30,17 @@ def open_store(uri: str | None, *, create: bool) -> Store:
 
 def _open_client(location: Path | str) -> Store:
     configure_mlflow()
-    from gdlab.tracking.client import ClientStore
+    from gdlab.tracking.client.store import ClientStore
 
     return ClientStore(location)
 
 
 def _open_remote(uri: str, create: bool) -> Store:
-    from gdlab.tracking.remote import check_remote
+    from gdlab.tracking.client.probe import check_remote
 
     configure_mlflow()
     spool = spool_for(uri)
-    if create and not is_writable(spool.folder / "parcel"):
+    if create and not is_writable(spool.folder / "pending"):
         raise InputError(
             f"Results wait in {spool.folder} until the store has them, but that folder is read-only. "
             "Work in another folder."
@@ -53,7 +53,7 @@ def _open_remote(uri: str, create: bool) -> Store:
         return _open_client(uri)
 
 
-def _open_file(path: Path, create: bool) -> EmbeddedStore | None:
+def _open_file(path: Path, create: bool) -> SqliteStore | None:
     """Make the file ready for use. Returns None if only MLflow itself knows its tables."""
     with explained(path), ExitStack() as cleanup:
         if path.is_dir():
@@ -75,6 +75,6 @@ def _open_file(path: Path, create: bool) -> EmbeddedStore | None:
             follow_move(db, str(artifact_root(path)))
         if not knows_tables(db):
             return None
-        store = EmbeddedStore(db, path)
+        store = SqliteStore(db, path)
         cleanup.pop_all()
         return store

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from gdlab.errors import GdlabError, StoreError
+from gdlab.records.entry import Curve, Entry
 from gdlab.tracking.files import draft_of, locked, publish
 from gdlab.tracking.location import mlflow_uri, outputs_folder
 from gdlab.tracking.redaction import redact
-from gdlab.tracking.store import Curve, Entry
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class PendingWrite:
     """One write: new entries or tags for an experiment, or else tags and files for stored runs."""
 
     experiment: str = ""
@@ -32,18 +32,18 @@ class Parcel:
 
 @dataclass(frozen=True, slots=True)
 class Spool:
-    """A folder with a file for each parcel. A parcel may be sent twice, which must do no harm."""
+    """A folder with a file for each pending. A pending may be sent twice, which must do no harm."""
 
     folder: Path
 
-    def add(self, parcel: Parcel) -> Path:
+    def add(self, pending: PendingWrite) -> Path:
         import orjson
 
         file = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex}.json"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with draft_of(file) as draft:
-                draft.write_bytes(orjson.dumps(parcel, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY))
+                draft.write_bytes(orjson.dumps(pending, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY))
                 publish(draft, file)
         except OSError as error:
             raise StoreError(
@@ -52,7 +52,7 @@ class Spool:
             ) from None
         return file
 
-    def deliver(self, send: Callable[[Parcel], object]) -> None:
+    def deliver(self, send: Callable[[PendingWrite], object]) -> None:
         """Send what waits, oldest first, or see another process do so. What cannot be sent stays."""
         try:
             for file in sorted(self.folder.glob("*.json")):
@@ -72,7 +72,7 @@ def spool_for(location: Path | str) -> Spool:
     return Spool(outputs_folder() / "spool" / sha256(address.encode()).hexdigest()[:16])
 
 
-def _try_sending(file: Path, send: Callable[[Parcel], object]) -> bool:
+def _try_sending(file: Path, send: Callable[[PendingWrite], object]) -> bool:
     try:
         send(_read(file))
     except (GdlabError, ValueError, KeyError, TypeError) as error:
@@ -92,17 +92,17 @@ def _plain(value: Any) -> object:
     return dict(value) if isinstance(value, Mapping) else list(value)
 
 
-def _read(file: Path) -> Parcel:
-    parcel = json.loads(file.read_bytes())
+def _read(file: Path) -> PendingWrite:
+    pending = json.loads(file.read_bytes())
     entries = [
         Entry(
             **entry
             | {"curves": {key: Curve(**curve) for key, curve in entry["curves"].items()}}
             | {"artifacts": _decoded(entry["artifacts"])}
         )
-        for entry in parcel["entries"]
+        for entry in pending["entries"]
     ]
-    return Parcel(**parcel | {"entries": entries, "files": _decoded(parcel["files"])})
+    return PendingWrite(**pending | {"entries": entries, "files": _decoded(pending["files"])})
 
 
 def _decoded(files: Mapping[str, str]) -> dict[str, bytes]:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gdlab as api
-from tests.command import answer, gdlab
+from tests.command import answer, gdlab, winner_gives_its_result
 from tests.samples import DIABETES
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -120,3 +120,54 @@ def test_a_setting_is_no_rival_of_itself_and_the_command_gives_the_row_shown():
     assert (
         answer(best["command"].removeprefix("gdlab "))["runs"][0]["convergence"]["epochs"] == best["epochs"]
     )
+
+
+def test_seeds_share_a_row_though_auto_depends_on_their_start():
+    (row,) = answer("sweep optimizer=adam init=random 'seed=range(5)'")["ranking"]
+    assert (len(row["run_ids"]), row["label"]) == (5, "adam batch=full α=auto init=random")
+    assert row["ranges"]["epochs"][0] < row["epochs"]
+    winner_gives_its_result()
+
+
+@pytest.mark.parametrize("alphas", ["0.50001,0.50002", "0.5,0.500000000001", "'logspace(0.5,0.5001,5)'"])
+def test_close_values_are_told_apart(alphas):
+    rows = gdlab(f"sweep alpha={alphas}").stdout.partition("\n\n")[0].splitlines()[2:]
+    assert len({row.split()[1] for row in rows}) == len(rows) > 1
+    assert len({row["label"] for row in answer("compare")["ranking"]}) == len(rows)
+
+
+def test_settings_from_different_sweeps_have_different_labels():
+    for patience in (3, 4):
+        gdlab(f"sweep alpha=0.5 patience={patience}")
+    labels = {row["label"] for row in answer("compare")["ranking"]}
+    assert labels == {f"gd batch=full α=0.5 patience={patience}" for patience in (3, 4)}
+
+
+def test_runs_without_a_validation_cost_are_counted():
+    gdlab("sweep dataset=diabetes dataset.validation=0,0.3 alpha=0.1,0.2")
+    assert "2 runs are left out, for want of held-out rows." in answer("compare --by val_cost")["notes"]
+    assert "2 runs are left out" in gdlab("compare --by val_cost --csv").stderr
+
+
+def test_with_tol_0_nothing_is_said_to_fall_short():
+    output = (
+        gdlab("sweep alpha=0.1,0.5 tol=0 epochs=300").stdout + gdlab("run tol=0 epochs=9 plots=false").stdout
+    )
+    assert "not converged" not in output.lower()
+    assert "2 runs (2 ran all epochs)" in output
+
+
+def test_the_closest_setting_gets_a_fix_that_was_tried():
+    line = "sweep dataset=diabetes optimizer=adam alpha=0.01,0.02 epochs=20"
+    for output in (gdlab(line).stdout, gdlab("compare").stdout):
+        assert "No setting converged. For adam batch=full α=0.02: α = 0.02 is too small" in output
+        assert " Try alpha=" in output
+    assert all(run["reused"] and run["fix"] for run in answer(line)["runs"])
+
+
+@pytest.mark.parametrize("checks", [1, 10])
+@pytest.mark.parametrize("epochs", [100, 1000])
+def test_the_winner_on_a_real_table_depends_on_neither_budget_nor_checks(reference, epochs, checks):
+    line = f"sweep dataset=file dataset.path={reference}/tables/insurance.csv batch_size=32 alpha=0.02,0.045"
+    ranking = answer(f"{line} 'seed=range(10)' tol=1e-3 epochs={epochs} checks_per_epoch={checks}")["ranking"]
+    assert [(row["alpha"], row["converged"]) for row in ranking] == [(0.045, 10), (0.02, 10)]

@@ -10,8 +10,8 @@ from omegaconf import OmegaConf
 
 from gdlab.config import folders, overrides
 from gdlab.config.files import from_yaml, to_yaml
-from gdlab.config.request import compose_points, make_request
-from gdlab.core.settings import DEFAULTS, Settings
+from gdlab.config.request import compose_points, parse_points
+from gdlab.core.descent.settings import DEFAULTS, Settings
 from gdlab.plugins import code
 
 FILES = folders.config_files(None)
@@ -34,7 +34,7 @@ def trees(*texts):
             ["dataset.rows=10", "dataset.rows=20"],
         ],
         [["alpha=0.5", "alpha=2"], ["schedule=inverse_time"], ["schedule.c1=${alpha}", "schedule.c1=3"]],
-        [["optimizer=adam"], ["optimizer={beta1:0.5}", "optimizer={eps:1}"], ["optimizer.beta2=0.9"]][::2],
+        [["optimizer=adam"], ["optimizer={beta1:0.5}", "optimizer={eps:1}"], ["optimizer.beta2=0.9"]],
         [["schedule=step"], ["~schedule.every"], ["++schedule.factor=0.1", "++schedule.factor=0.2"]],
         [["tune={trials:3}", "tune={seeds:1}"], ["epochs=${tune.trials}"], ["tune.trials=7"]],
         [["init=[1,2,3]"], ["init.0=5", "init.0=6"]],
@@ -51,7 +51,7 @@ def test_points_equal_hydras_own(axes):
 
 @pytest.mark.parametrize("name", [name for name in FILES if name not in ("config", "dataset/file")])
 def test_every_config_file_composes_and_describes_itself(name):
-    assert make_request(compose_points([name.replace("/", "=")], None, sweep=True)).configs
+    assert parse_points(compose_points([name.replace("/", "=")], None, sweep=True))[0]
     assert folders.description(FILES[name]).endswith((".", "?"))
 
 
@@ -145,5 +145,5 @@ def test_a_setting_of_one_optimizer_is_swept_where_it_exists():
 
 
 def test_an_added_key_may_serve_as_a_variable():
-    request = make_request(compose_points(["+rate=0.1,0.2", "alpha=${rate}"], None, sweep=True))
-    assert [config.settings.alpha for config in request.configs] == [0.1, 0.2]
+    configs, _ = parse_points(compose_points(["+rate=0.1,0.2", "alpha=${rate}"], None, sweep=True))
+    assert [config.settings.alpha for config in configs] == [0.1, 0.2]

@@ -11,10 +11,10 @@ from scipy.optimize import approx_fprime
 
 import gdlab
 from gdlab.core import objectives
-from tests.samples import RULES
+from tests.samples import OBJECTIVES, RULES
 
 
-@pytest.mark.parametrize("name", objectives.__all__)
+@pytest.mark.parametrize("name", OBJECTIVES)
 @given(seed=st.integers(0, 999))
 def test_stated_gradients(name, seed):
     function = getattr(objectives, name)
@@ -41,7 +41,7 @@ def test_starting_points_reach_different_minima():
         assert result.optimum_theta is None
 
 
-@pytest.mark.parametrize("name", objectives.__all__)
+@pytest.mark.parametrize("name", OBJECTIVES)
 @pytest.mark.parametrize("optimizer", RULES)
 def test_auto_never_diverges(name, optimizer):
     for seed in range(3):

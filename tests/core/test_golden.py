@@ -12,10 +12,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gdlab
-from gdlab.core import objectives
 from gdlab.data import builtin
 from gdlab.version import NUMERICS
-from tests.samples import RULES, SCHEDULES
+from tests.samples import OBJECTIVES, RULES, SCHEDULES
 
 FILE = Path(__file__).parents[1] / f"fixtures/golden-{NUMERICS}.json"
 GOLDEN = json.loads(FILE.read_text()) if FILE.exists() else {}
@@ -50,7 +49,7 @@ TO_ROUNDING = {
     **{f"{rule} full": fitted(optimizer=rule, alpha="auto", l2=0.1, init="random") for rule in RULES},
     **{f"{rule} auto": fitted(optimizer=rule, alpha="auto", batch_size=5) for rule in RULES},
     **{f"{name} schedule": fitted(schedule=name, batch_size=5, epochs=120) for name in SCHEDULES},
-    **{f"{name} auto": minimised(name, alpha="auto", init="random") for name in objectives.__all__},
+    **{f"{name} auto": minimised(name, alpha="auto", init="random") for name in OBJECTIVES},
     **{
         name: fitted(columns(getattr(builtin, name)()), batch_size=4, validation=0.25, degree=2, epochs=2)
         for name in ("portland", "diabetes", "synthetic")
@@ -59,20 +58,25 @@ TO_ROUNDING = {
 }
 
 
+def golden(name):
+    assert GOLDEN, f"{FILE.name} is missing: run python -m tests.core.test_golden"
+    return GOLDEN.get(name) or pytest.skip("It is new. Pin it with python -m tests.core.test_golden")
+
+
 def summary(result):
     return {"theta": result.theta.tolist(), "epochs": result.epochs, "digest": result.trace.digest}
 
 
 @pytest.mark.parametrize("name", TO_THE_BIT)
 def test_the_bits_are_unchanged(name):
-    assert summary(TO_THE_BIT[name]()) == GOLDEN[name]
+    assert summary(TO_THE_BIT[name]()) == golden(name)
 
 
 @pytest.mark.parametrize("name", TO_ROUNDING)
 def test_the_result_is_unchanged(name):
     result = TO_ROUNDING[name]()
-    assert result.epochs == GOLDEN[name]["epochs"]
-    assert_allclose(result.theta, GOLDEN[name]["theta"], rtol=1e-9)
+    assert result.epochs == golden(name)["epochs"]
+    assert_allclose(result.theta, golden(name)["theta"], rtol=1e-9)
 
 
 if __name__ == "__main__":

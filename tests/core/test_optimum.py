@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import gdlab
-from gdlab.core import model, theory
-from gdlab.core.scaling import Scaling
+from gdlab.core.problems.scaling import Scaling
+from gdlab.diagnosis import conditioning
+from tests import samples
 from tests.command import answer
 from tests.samples import DIABETES, PORTLAND, random_data
 
@@ -33,7 +34,7 @@ def test_optimum_and_curvature(m, n, l2, normalize, intercept, twin):
     result = gdlab.solve(X, y, l2=l2, normalize=normalize, intercept=intercept, epochs=3, tol=0)
 
     rows = (X - intercept * X.mean(0)) / X.std(0) if normalize else X
-    rows = model.with_intercept(rows) if intercept else rows
+    rows = samples.with_ones(rows) if intercept else rows
     penalty = np.diag([0.0] * intercept + [l2] * X.shape[1])
     stacked, targets = np.vstack([rows, np.sqrt(m * penalty)]), np.append(y, np.zeros(len(penalty)))
     best = np.linalg.lstsq(stacked, targets, rcond=1e-11)[0]
@@ -41,7 +42,7 @@ def test_optimum_and_curvature(m, n, l2, normalize, intercept, twin):
     def cost(theta):
         return np.sum((stacked @ theta - targets) ** 2) / (2 * m)
 
-    problem = result.problem
+    problem = result.problem.quadratic
     assert result.optimum_cost == pytest.approx(cost(best), rel=1e-9, abs=1e-18)
     assert_allclose(rows @ problem.optimum, rows @ best, atol=1e-8)
     assert result.cost == pytest.approx(cost(result.theta_optimized), rel=1e-9, abs=1e-18)
@@ -55,10 +56,10 @@ def test_optimum_and_curvature(m, n, l2, normalize, intercept, twin):
 def test_normalising_has_an_inverse(seed, intercept):
     X, _ = random_data(30, 4, seed)
     scaling, theta = Scaling.fit(X + 1e3, intercept), np.arange(1.0, 5 + intercept)
-    normalized = scaling.normalize(X + 1e3)
+    normalized = (X + 1e3 - scaling.mean) / scaling.std
     assert_allclose(normalized.std(axis=0), 1)
     assert_allclose(scaling.restore(normalized), X + 1e3)
-    pad = model.with_intercept if intercept else np.asarray
+    pad = samples.with_ones if intercept else np.asarray
     assert_allclose(pad(X + 1e3) @ scaling.to_data_units(theta), pad(normalized) @ theta, atol=1e-9)
     assert_allclose(scaling.from_data_units(scaling.to_data_units(theta)), theta)
 
@@ -76,28 +77,30 @@ def test_a_constant_column_is_named_and_gets_no_weight():
             pd.DataFrame({"x": [1, 2, 3], "c": [5, 5, 5]}), [3, 5, 7], normalize=normalize, tol=1e-20
         )
         assert_allclose(result.theta, [1, 2, 0], atol=1e-8)
-        assert theory.remarks(result.problem) == ["Constant, and so given no weight: c."]
+        assert conditioning.remarks(result.problem) == ["Constant, and so given no weight: c."]
 
 
 def test_deficient_rank():
     X = pd.DataFrame({"x": [1, 2, 3, 4], "a": [1, 0, 1, 0], "b": [0, 1, 0, 1]})
     result = gdlab.solve(X, [3, 6, 7, 11])
     assert (result.outcome, result.optimum_cost) == ("converged", pytest.approx(0.03125))
-    assert "Collinear: a, b. The rank is 3 of 4, so θ is not unique" in theory.remarks(result.problem)[0]
+    assert (
+        "Collinear: a, b. The rank is 3 of 4, so θ is not unique" in conditioning.remarks(result.problem)[0]
+    )
 
 
 def test_rounding_in_a_large_column_is_no_new_direction():
     start = 1.7e9 + np.random.default_rng(0).uniform(0, 100, 50)
-    assert gdlab.solve(np.column_stack([start, start * 1.1]), start % 7).problem.rank == 2
+    assert gdlab.solve(np.column_stack([start, start * 1.1]), start % 7).problem.quadratic.rank == 2
 
 
 def test_a_leaking_feature_is_pointed_out():
     X, y = random_data(100, 3)
     leaky = gdlab.solve(np.column_stack([X, 2 * y]), y, epochs=1)
-    assert theory.remarks(leaky.problem) == [
+    assert conditioning.remarks(leaky.problem) == [
         "The fit is exact on 100 rows, so a feature may leak the target: x4."
     ]
-    assert theory.remarks(gdlab.solve(X, y, epochs=1).problem) == []
+    assert conditioning.remarks(gdlab.solve(X, y, epochs=1).problem) == []
 
 
 @pytest.mark.parametrize(
@@ -125,10 +128,10 @@ def test_validation_cost_comes_from_the_held_out_rows_alone():
     for normalize in (True, False):
         result = gdlab.solve(*DIABETES, validation=0.25, l2=0.1, epochs=20, normalize=normalize)
         expected = [
-            model.cost(t, model.with_intercept(split.X_val), split.y_val) for t in result.history.theta
+            samples.cost(t, samples.with_ones(split.X_val), split.y_val) for t in result.history.theta
         ]
         assert_allclose(result.history.val_cost, expected)
-        assert_allclose(result.problem.factor.scaling.mean, split.X.mean(axis=0))
+        assert_allclose(result.problem.quadratic.factor.scaling.mean, split.X.mean(axis=0))
 
 
 def test_nist_gives_seven_certified_digits(reference):

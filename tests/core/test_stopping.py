@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gdlab
-from gdlab.core import theory
+from gdlab.diagnosis import theory
 from tests.samples import DIABETES, PORTLAND, RULES, heavy_tailed, random_data
 
 
@@ -85,7 +85,7 @@ def test_auto_is_stable_and_makes_progress(data, normalize):
 @pytest.mark.parametrize("optimizer", ["gd", "momentum", "nesterov"])
 def test_the_stated_limit_is_where_divergence_starts(optimizer):
     plan, problem = (result := gdlab.solve(*DIABETES, optimizer=optimizer, epochs=1)).plan, result.problem
-    limit = plan.pace.rule.steps.limit(plan.landscape(problem), plan.optimizer.parameters).alpha
+    limit = plan.alpha_limit(problem).alpha
     outcomes = [
         gdlab.solve(*DIABETES, optimizer=optimizer, alpha=share * limit).outcome for share in (0.99, 1.01)
     ]
@@ -111,7 +111,7 @@ def test_theory_predicts_batch_descents_epochs_exactly(seed, m, scale, tol, l2, 
         normalize=normalize,
         epochs=10**6,
     )
-    modes = theory.modes(result.problem, result.plan.start)
+    modes = theory.dynamics(result.problem, result.plan)
     assert modes.updates_needed(result.alpha, tol) == result.convergence.epochs
 
 

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,30 +11,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import SGDRegressor
 
 import gdlab
-from gdlab.core import kernel, model
-from gdlab.core.lanes import address
+from gdlab.core.jit.randomness import row_order
+from tests import samples
 from tests.samples import PORTLAND, RULES, SCHEDULES, random_data
 
 TORCH = json.loads((Path(__file__).parents[1] / "fixtures/torch_trajectories.json").read_text())
 
 
-@numba.njit
-def row_order(m, seed, epoch):
-    order = np.zeros(m, np.uint32)
-    kernel.shuffle(address(order), m, seed, epoch)
-    return order
-
-
 def plain_descent(X, y, alpha, batch_size, epochs, l2=0.0, seed=None, in_turn=False):
     """θ after every update."""
-    X, m = model.with_intercept(X), len(y)
+    X, m = samples.with_ones(X), len(y)
     theta, path = np.zeros(X.shape[1]), []
     for epoch in range(epochs):
         order = np.arange(m) if seed is None or batch_size >= m else row_order(m, seed, epoch)
         for start in range(0, m, batch_size):
             rows = order[start : start + batch_size]
             for moving in np.eye(len(theta)) if in_turn else [1.0]:
-                gradient = model.gradient(theta, X[rows], y[rows], l2) * len(rows) / min(batch_size, m)
+                gradient = samples.gradient(theta, X[rows], y[rows], l2) * len(rows) / min(batch_size, m)
                 theta = theta - alpha * gradient * moving
             path.append(theta)
     return np.array(path)
@@ -82,7 +74,7 @@ def test_the_loop_is_the_lectures_update(m, n, batch_size, l2, seed, optimizer):
     )
     expected = plain_descent(X, y, **settings, seed=seed, in_turn=optimizer == "sequential")[-1]
     assert_allclose(result.theta, expected, rtol=1e-9, atol=1e-12)
-    assert result.cost == pytest.approx(model.cost(expected, model.with_intercept(X), y, l2), rel=1e-9)
+    assert result.cost == pytest.approx(samples.cost(expected, samples.with_ones(X), y, l2), rel=1e-9)
 
 
 @pytest.mark.parametrize("l2", [0, 0.1])
@@ -110,11 +102,11 @@ def test_rules_follow_torch(run):
 @pytest.mark.parametrize("average", [False, True])
 def test_a_plain_function_gets_the_same_rules(optimizer, average):
     X, y = random_data(20, 2)
-    rows = model.with_intercept(X)
+    rows = samples.with_ones(X)
 
-    @gdlab.objective(dimensions=3, gradient=lambda theta: model.gradient(theta, rows, y))
+    @gdlab.objective(dimensions=3, gradient=lambda theta: samples.gradient(theta, rows, y))
     def cost(theta):
-        return model.cost(theta, rows, y)
+        return samples.cost(theta, rows, y)
 
     settings = {
         "optimizer": optimizer,
@@ -207,6 +199,6 @@ def test_a_users_rule_does_compiled_what_it_does_in_numpy(rule):
     X, y = random_data(30, 11)
     theta, memory = np.zeros(12), np.zeros(12)
     for _ in range(20):
-        theta, memory = rule(theta, model.gradient(theta, model.with_intercept(X), y), 0.1, memory)
+        theta, memory = rule(theta, samples.gradient(theta, samples.with_ones(X), y), 0.1, memory)
     result = gdlab.solve(X, y, optimizer=rule, alpha=0.1, epochs=20, tol=0, normalize=False)
     assert_allclose(result.theta, theta, rtol=1e-8)

@@ -6,21 +6,21 @@ import sys
 import psutil
 from distributed import Client
 
-from gdlab.tracking.server import HOST, free_port
+from gdlab.tracking.ui.server import HOST, free_port
 from tests.faults.processes import PATIENCE_SECONDS
 
 # Each worker notes the sets of rows and the problems that it unpickles.
 _PRELOAD = """
 import os
-from gdlab.core.examples import Examples
-from gdlab.core.least_squares import LeastSquares
+from gdlab.core.problems.examples import Examples
+from gdlab.core.problems.linear import LinearModel
 
 def arrive(self, state):
     vars(self).update(state)
     with open(f"arrivals.{os.getpid()}", "a") as file:
         print(type(self).__name__, file=file)
 
-Examples.__setstate__ = LeastSquares.__setstate__ = arrive
+Examples.__setstate__ = LinearModel.__setstate__ = arrive
 """
 
 

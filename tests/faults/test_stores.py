@@ -7,8 +7,9 @@ import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
-from gdlab.tracking import KEY_TAG, open_store
-from gdlab.tracking.server import HOST, free_port
+from gdlab.records import names
+from gdlab.tracking import open_store
+from gdlab.tracking.ui.server import HOST, free_port
 from tests.command import answer, gdlab
 from tests.faults.processes import Command, until
 from tests.faults.stored import bits, query, run_ids
@@ -49,7 +50,7 @@ def test_four_sweeps_and_the_ui_share_a_store(folder):
             {"Content-Type": "application/json"},
         )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(search) as response:
-            return response.read().count(KEY_TAG.encode())
+            return response.read().count(names.KEY.encode())
 
     with ExitStack() as running:
         ui = running.enter_context(Command(f"ui --port {port} --no-browser"))

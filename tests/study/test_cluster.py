@@ -6,9 +6,9 @@ import socket
 
 import pytest
 
-from gdlab.study import cluster as backend
-from gdlab.study import execution
-from gdlab.tracking.server import HOST, free_port
+from gdlab.study.parallel import cluster as backend
+from gdlab.study.parallel import executor
+from gdlab.tracking.ui.server import HOST, free_port
 from tests.command import answer, gdlab
 from tests.faults.cluster import DaskCluster
 from tests.faults.processes import Command, until
@@ -42,14 +42,14 @@ def test_the_cluster_listens_only_on_loopback(cluster):
 
 
 def test_each_worker_gets_the_rows_once_and_gives_the_same_bits(cluster, folder, monkeypatch):
-    monkeypatch.setattr(execution, "ROUND_SECONDS", 0.02)
+    monkeypatch.setattr(executor, "ROUND_SECONDS", 0.02)
     line = "sweep dataset=synthetic dataset.rows=20000 batch_size=1 l2=0,0.1,1 seed=0,1 epochs=150 tol=0"
     gdlab(f"{line} {cluster.overrides}")
     arrivals = cluster.take_arrivals()
     assert arrivals.keys() == {worker.pid for worker in cluster.workers}  # And not the scheduler
     for kinds in arrivals.values():
         assert kinds.count("Examples") == 1
-        assert kinds.count("LeastSquares") <= 3
+        assert kinds.count("LinearModel") <= 3
     gdlab(f"{line} {HERE}")
     assert bits() == bits("here")
 

@@ -37,7 +37,7 @@ def test_the_lectures_run_and_what_mlflow_holds_of_it(folder):
         stored.data.params.items() >= {"alpha": "0.01", "optimizer.name": "gd", "batch_size": "full"}.items()
     )
     assert not [key for key in stored.data.params if key.startswith(("tracking", "parallel"))]
-    assert stored.data.tags["mlflow.note.content"].startswith("**Not converged after 400 epochs.**")
+    assert stored.data.tags["mlflow.note.content"].startswith("**Ran its 400 epochs.**")
     curve = {point.step: point.value for point in mlflow.get_metric_history(run["run_id"], "curve/cost")}
     assert len(curve) <= 300
     assert (curve[0], curve[400]) == (pytest.approx(47613.875), run["cost"])
@@ -257,3 +257,11 @@ def test_running_an_experiment_once_mentions_its_grid():
     assert "`gdlab sweep` runs its grid" in gdlab("run experiment=alpha plots=false").stderr
     assert not gdlab("run experiment=alpha alpha=0.3 plots=false").stderr
     assert answer("run experiment=lecture plots=false")["runs"][0]["cost"] == pytest.approx(130.771971)
+
+
+def test_a_thinned_history_and_curve_show_a_theta_that_bounces(folder):
+    (run,) = answer("run objective=parabola alpha=1 plots=false")["runs"]
+    history = pd.read_csv(*folder.glob("outputs/**/history.csv"))
+    assert set(history["theta_0"][history["step"] > 5000][:-1]) == {0, 8}
+    steps = [point.step for point in client(folder).get_metric_history(run["run_id"], "curve/cost")]
+    assert 0.25 < np.mean([step % 2 for step in steps if 500 < step < 4000]) < 0.75

@@ -1,9 +1,11 @@
 """Each packaged experiment answers its question."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from tests.command import answer
+from tests.command import answer, gdlab
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -19,6 +21,22 @@ def test_batch_vs_sgd_has_all_three_converge():
         if entry["converged"] == len(entry["run_ids"])
     }
     assert sizes == {1, 32, "full"}
+
+
+@pytest.mark.parametrize("budget", ["", "epochs=1000", "epochs=1000 checks_per_epoch=10"])
+def test_the_winner_of_batch_vs_sgd_depends_on_neither_budget_nor_checks(budget):
+    best = ranking(f"batch_vs_sgd {budget}")[0]
+    assert (best["config"]["batch_size"], best["alpha"], best["epochs"]) == ("full", 0.45, 173)
+
+
+def test_the_readme_shows_the_demos_table():
+    shown = (
+        (Path(__file__).parents[2] / "README.md").read_text().partition("```text\n")[2].partition("```")[0]
+    )
+    printed = [line.split()[:5] for line in gdlab("sweep experiment=batch_vs_sgd").stdout.splitlines()]
+    rows = [line.split()[:5] for line in shown.splitlines() if "…" not in line]
+    assert len(rows) > 5
+    assert [row for row in rows if row not in printed] == []
 
 
 def test_alpha_runs_from_a_crawl_to_divergence():

@@ -7,13 +7,14 @@ from contextlib import ExitStack
 import pytest
 
 from gdlab.config.harness import Parallelism
-from gdlab.config.problems import Workbench
-from gdlab.config.request import compose_points, make_request
-from gdlab.study import backends, execution
-from gdlab.study.execution import Executor
-from gdlab.study.jobs import make_jobs
-from gdlab.study.watcher import Watcher
-from gdlab.study.worker import Order, pickled, work
+from gdlab.config.request import compose_points, parse_points
+from gdlab.core.descent.driver import Group
+from gdlab.jobs.job import make_jobs
+from gdlab.jobs.loading import ProblemLoader
+from gdlab.study.parallel import executor, pool
+from gdlab.study.parallel.executor import Executor
+from gdlab.study.parallel.worker import Task, pickled, work
+from gdlab.study.progress import Progress
 from tests.command import answer, gdlab
 from tests.faults.processes import Command
 from tests.faults.stored import bits
@@ -34,22 +35,22 @@ def expected(tmp_path_factory):
 
 @pytest.fixture
 def rounds(monkeypatch):
-    """The orders of each round that goes to two workers, whose work is done here."""
+    """The tasks of each round that goes to two workers, whose work is done here."""
     sent = []
 
-    def run(_, orders):
+    def run(_, tasks):
         sent.append([])
-        for order in orders:
-            sent[-1].append(order)
-            yield work(order)
+        for task in tasks:
+            sent[-1].append(task)
+            yield work(task)
 
-    monkeypatch.setattr(backends, "cpu_count", lambda: 2)
-    monkeypatch.setattr(backends.Local, "run", run)
+    monkeypatch.setattr(pool, "cpu_count", lambda: 2)
+    monkeypatch.setattr(pool.Local, "run", run)
     return sent
 
 
 def jobs_of(line):
-    return make_jobs(make_request(compose_points(line.split(), None, sweep=True)).configs, Workbench())
+    return make_jobs(parse_points(compose_points(line.split(), None, sweep=True))[0], ProblemLoader())
 
 
 def test_a_run_alone_has_the_bits_that_it_has_in_a_sweep(expected, folder):
@@ -66,7 +67,7 @@ def test_workers_and_blas_threads_change_no_bit(n_jobs, threads, expected, folde
 
 
 def test_runs_that_span_many_rounds_have_the_same_bits(expected, folder, monkeypatch):
-    monkeypatch.setattr(execution, "ROUND_SECONDS", 0)
+    monkeypatch.setattr(executor, "ROUND_SECONDS", 0)
     gdlab(f"sweep {DATA} optimizer=adam batch_size=1,32 alpha_scale=0.3,1 parallel.n_jobs=2")
     assert len(bits().items() & expected.items()) == 4
 
@@ -84,7 +85,7 @@ def test_workers_import_neither_mlflow_nor_hydra(folder):
     )
     [run] = answer("sweep objective=spy init=[1] parallel.n_jobs=2", status=1)["runs"]
     modules = set(run["diagnosis"].split())
-    assert "gdlab.study.worker" in modules
+    assert "gdlab.study.parallel.worker" in modules
     assert not modules & {"mlflow", "hydra", "omegaconf", "matplotlib", "gdlab.tracking"}
 
 
@@ -103,10 +104,10 @@ def test_little_work_goes_to_workers_only_if_they_are_asked_for(n_jobs, in_worke
     ],
 )
 def test_long_work_soon_goes_to_workers_in_groups_that_take_turns(grid, groups, rounds, monkeypatch):
-    monkeypatch.setattr(execution, "ROUND_SECONDS", 0)
+    monkeypatch.setattr(executor, "ROUND_SECONDS", 0)
     jobs, started = jobs_of(f"dataset=diabetes tol=0 epochs=1000000000 {grid}"), time.monotonic()
     with ExitStack() as resources:
-        for _ in Executor(Parallelism(), resources, Watcher()).compute(jobs):
+        for _ in Executor(Parallelism(), resources, Progress()).compute(jobs):
             assert time.monotonic() - started < 60
             if len(advanced(rounds)) == len(groups):
                 break
@@ -115,22 +116,24 @@ def test_long_work_soon_goes_to_workers_in_groups_that_take_turns(grid, groups, 
 
 def advanced(rounds):
     """The groups that were sent, each as its runs' numbers."""
-    return {tuple(getattr(order.runs, "plans", order.runs)) for orders in rounds for order in orders}
+    return {tuple(task.group.plans) for tasks in rounds for task in tasks}
 
 
 def test_batch_descent_sends_workers_only_the_first_rows(rounds):
     jobs = jobs_of("dataset=synthetic dataset.rows=100000 alpha=0.1,0.2")
     with ExitStack() as resources:
-        endings = [e for some in Executor(Parallelism(2), resources, Watcher()).compute(jobs) for e in some]
+        endings = [e for some in Executor(Parallelism(2), resources, Progress()).compute(jobs) for e in some]
     assert [result.convergence.seconds > 0 for _, result in endings] == [True, True]
-    [sample] = {order.examples for orders in rounds for order in orders}
+    [sample] = {task.examples for tasks in rounds for task in tasks}
     assert sample.count < 100_000
-    assert (sample.rows == jobs[0].site.examples.rows[: sample.count]).all()
+    assert (sample.rows == jobs[0].problem.examples.rows[: sample.count]).all()
 
 
 def test_a_worker_puts_unpickled_arrays_back_on_cache_lines():
     [job] = jobs_of("dataset=diabetes batch_size=1 epochs=1")
-    order = pickle.loads(pickled(Order(0, job.site.problem, job.site.examples, {0: job.plan}, deadline=0)))
-    assert work(order).failure is None
-    arrays = (order.examples.rows, order.problem.rows, order.problem.free, order.problem.penalty)
-    assert [array.ctypes.data % 64 for array in arrays] == [0] * 4
+    task = pickle.loads(
+        pickled(Task(0, job.problem, job.problem.examples, Group(job.problem, {0: job.plan}), deadline=0))
+    )
+    assert work(task).failure is None
+    arrays = (task.examples.rows, task.problem.quadratic.rows, task.problem.quadratic.penalty)
+    assert [array.ctypes.data % 64 for array in arrays] == [0] * 3

@@ -1,5 +1,6 @@
 """Stored runs are reused until the data or the code changes."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -61,17 +62,55 @@ def test_edited_data_is_computed_again_and_outdated_runs_do_not_compete(folder):
     assert ranked_ids() == {run.run_id for run in first}
 
 
-def test_an_edit_to_the_solver_is_computed_again(folder):
-    (before,) = gdlab.sweep("objective=parabola schedule=step")
+def test_gdlabs_own_code_counts_by_its_numerics_version_and_not_by_its_text(folder):
+    line = "objective=himmelblau init=random alpha=0.005"
+    gdlab.sweep(f"{line} seed=0,1")
     root = Path(gdlab.__file__).parents[1]
     for name in ("gdlab", "conf"):
         shutil.copytree(root / name, folder / "copy" / name, ignore=shutil.ignore_patterns("__pycache__"))
-    schedules = folder / "copy/gdlab/core/schedules.py"
-    schedules.write_text(schedules.read_text().replace("alpha * factor **", "alpha / 2 * factor **"))
-    line = [sys.executable, "-m", "gdlab", "sweep", "objective=parabola", "schedule=step"]
-    subprocess.run(
-        line, env=os.environ | {"PYTHONPATH": str(folder / "copy")}, check=True, capture_output=True
+
+    def with_the_copy(command):
+        words = [sys.executable, "-m", "gdlab", *command.split(), "--json"]
+        return json.loads(
+            subprocess.check_output(words, env=os.environ | {"PYTHONPATH": str(folder / "copy")})
+        )
+
+    with (folder / "copy/gdlab/core/rules.py").open("a") as rules:
+        rules.write("# A comment\n")
+    assert [run["reused"] for run in with_the_copy(f"sweep {line} seed=1,2")["runs"]] == [True, False]
+    assert [len(entry["run_ids"]) for entry in answer("compare")["ranking"]] == [3]
+
+    with (folder / "copy/gdlab/version.py").open("a") as version:
+        version.write("NUMERICS += 1\n")
+    later = with_the_copy(f"sweep {line} seed=1")
+    assert not later["runs"][0]["reused"]
+    assert "3 outdated runs are set aside: this version of gdlab computes them differently." in later["notes"]
+
+
+def test_a_run_predicts_with_its_own_preprocessing(folder):
+    (folder / "d.csv").write_text("x,y\n1,3\n2,5\n4,9\n")
+    (folder / "new.csv").write_text("x,note\n,a\n3,b\n")
+    runs = [
+        gdlab.run(f"dataset=file dataset.path=d.csv dataset.missing={how} plots=false")
+        for how in ("drop", "median")
+    ]
+    predicted = [answer(f"predict {run.run_id} --input new.csv")["predictions"][0] for run in runs]
+    assert predicted == [None, pytest.approx(5)]
+    assert len(answer("compare")["ranking"]) == 1
+
+
+def test_infinities_are_told_apart_and_reproduce(folder):
+    (folder / "mine.py").write_text(
+        "def capped(alpha, clock, cap):\n    return alpha if cap and cap > 0 else alpha / 2\n"
     )
-    (entry,) = answer("compare")["ranking"]
-    assert entry["run_ids"] != [before.run_id]
-    assert entry["epochs"] > before.convergence["epochs"]
+    runs = answer(
+        "sweep schedule.function=mine.py:capped +schedule.cap=inf,-inf,nan,null alpha=0.2 parallel.n_jobs=1"
+    )["runs"]
+    assert [run["config"]["schedule"]["cap"] for run in runs] == [".inf", "-.inf", ".nan", None]
+    assert [run["convergence"]["epochs"] for run in runs] == [125, 252, 252, 252]
+    assert len(answer("compare")["ranking"]) == 4
+    assert {run["verdict"] for run in answer("reproduce portland --trust")["runs"]} == {"identical"}
+    (saved,) = folder.glob(f"outputs/**/{runs[0]['run_id']}/config.yaml")
+    assert [(run["verdict"], run["changes"]) for run in answer(f"reproduce {saved} --trust")["runs"]] == [
+        ("identical", [])
+    ]

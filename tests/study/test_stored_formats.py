@@ -2,13 +2,15 @@
 
 import gzip
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
 
-from tests.command import answer, gdlab
+from tests.command import answer, gdlab, winner_gives_its_result
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+FORMAT_1 = FIXTURES / "format-1"
 
 
 def test_format_1(folder):
@@ -18,9 +20,70 @@ def test_format_1(folder):
 
     ranking = answer("compare flats")["ranking"]
     found = [(each["config"]["optimizer"]["name"], each["alpha"], each["epochs"]) for each in ranking]
-    assert found == [("momentum", 0.05, 18), ("gd", 0.05, None), ("gd", 9, None), ("momentum", 9, None)]
-    assert answer("compare flats --tol 0.1")["ranking"][0]["epochs"] == 13
+    assert found == [("momentum", 0.05, 14), ("gd", 0.05, None), ("gd", 9, None), ("momentum", 9, None)]
+    assert answer("compare flats --tol 0.1")["ranking"][0]["epochs"] == 10
     assert answer("predict d4435bd4 area=60 district=centre")["predictions"] == [pytest.approx(1018.14775)]
     verdicts = [run["verdict"] in ("identical", "equal") for run in answer("reproduce flats")["runs"]]
     assert verdicts == [True] * 4
     assert "momentum" in Path(gdlab("report flats").stdout.strip()).read_text()
+
+
+@pytest.fixture
+def project_1(folder):
+    """What gdlab 0.1 left in a folder; its `made-by.sh` has the commands."""
+    with tarfile.open(FIXTURES / "format-1-project.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def rows(line):
+    return [(row["alpha"], row["converged"], row["epochs"]) for row in answer(line)["ranking"]]
+
+
+def test_noisy_runs_of_format_1_rank_as_a_sweep_does_today_and_join_its_rows(project_1):
+    line = "sweep batch_size=1 alpha=0.05,0.08,0.13 tol=1e-3 epochs=300"
+    recorded = [run["convergence"] for run in answer("reproduce noisy")["runs"]]
+    ranked = rows("compare noisy")
+    assert max(time["epochs"] for time in recorded if time) > 250
+    assert max(epochs or 0 for *_, epochs in ranked) < 30
+    assert ranked == rows(f"{line} seed=0,1,2 tracking.experiment=today")
+    winner_gives_its_result("noisy")
+    gdlab(f"{line} seed=2,3 tracking.experiment=noisy")
+    assert [len(row["run_ids"]) for row in answer("compare noisy")["ranking"]] == [4, 4, 4]
+
+
+@pytest.mark.parametrize("name", ["noisy", "long", "warm", "function", "own", "synthetic"])
+def test_runs_of_format_1_reproduce_over_the_updates_that_they_made(project_1, name):
+    for run in answer(f"reproduce {name} --trust")["runs"]:
+        assert run["verdict"] in ("identical", "equal")
+        assert not [change for change in run["changes"] if "changed" in change]
+
+
+def test_runs_of_format_1_whose_schedule_ran_during_the_warm_up_are_set_aside(project_1):
+    found = answer("compare warm")
+    assert [row["config"]["schedule"]["name"] for row in found["ranking"]] == ["constant"]
+    assert "1 outdated run is set aside: this version of gdlab computes them differently." in found["notes"]
+    assert len(answer("compare warm --outdated")["ranking"]) == 2
+
+
+def test_a_command_of_format_1_with_keys_that_were_ignored_is_corrected(project_1):
+    winner_gives_its_result("function")
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("own", "dataset=wave optimizer=half"), ("synthetic", "dataset=synthetic dataset.rows=50")],
+)
+def test_new_runs_share_a_board_with_those_of_format_1(project_1, name, line):
+    gdlab(f"sweep {line} dataset.validation=0.2 alpha=0.2 tracking.experiment={name} parallel.n_jobs=1")
+    for measure in ("epochs", "val_cost"):
+        assert [row["rank"] for row in answer(f"compare {name} --by {measure}")["ranking"]] == [1, 2]
+
+
+def test_an_edit_outdates_runs_of_format_1(project_1):
+    (project_1 / "rule.py").write_text((project_1 / "rule.py").read_text().replace("/ 2", "/ 3"))
+    assert answer("compare own") == {
+        "experiment": "own",
+        "ranking": [],
+        "notes": ["1 outdated run is set aside: rule.py has changed."],
+    }

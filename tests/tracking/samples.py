@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from gdlab.tracking import KEY_TAG, Curve, Entry
+from gdlab.records import names
+from gdlab.records.entry import Curve, Entry
 from gdlab.tracking.environment import configure_mlflow
 from gdlab.tracking.location import locate, mlflow_uri
 
@@ -27,7 +28,7 @@ def entry(key=None, tags=(), **changes):
         started_ms=started,
         ended_ms=started + 5,
         params={"alpha": "0.1", "optimizer.name": "gd"},
-        tags={KEY_TAG: key or uuid.uuid4().hex, "gdlab.outcome": "converged", **dict(tags)},
+        tags={names.KEY: key or uuid.uuid4().hex, "gdlab.outcome": "converged", **dict(tags)},
         metrics={"final/gap": 1e-30, "theta/0": -294.86},
         curves={"curve/gap": Curve([0, 1, 5], [1.0, 0.1, 0.0])},
         artifacts={"config.yaml": b"alpha: 0.1\n", "history.csv": b"0,1\r\n\xff"},

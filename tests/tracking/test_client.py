@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from gdlab.errors import InputError, StoreError
-from gdlab.tracking import open_store, remote
-from gdlab.tracking.conventions import ENTRY_TAG
-from gdlab.tracking.server import HOST, free_port
+from gdlab.records import names
+from gdlab.tracking import open_store
+from gdlab.tracking.client import probe
+from gdlab.tracking.ui.server import HOST, free_port
 from tests.servers import PASSWORD, execute
 from tests.tracking.samples import assert_whole, entries, entry, finish, public_client, python
 
@@ -22,7 +23,7 @@ def spooled():
 @pytest.mark.parametrize("scheme", ["http", "postgresql"])
 @pytest.mark.parametrize("silent", [False, True])
 def test_a_store_that_is_down_is_reported_at_the_start(scheme, silent, monkeypatch):
-    monkeypatch.setattr(remote, "_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(probe, "_PATIENCE_SECONDS", 0.5)
     with socket.create_server((HOST, 0)) as listener:
         port = listener.getsockname()[1] if silent else free_port()
         cause = "no answer" if silent else "Connection refused"
@@ -90,7 +91,7 @@ def test_what_a_dead_store_missed_is_delivered_once(kind, request, name, monkeyp
 
     with open_store(uri, create=False) as store:
         early, *delivered = assert_whole(store, name)
-        assert [run.tags[ENTRY_TAG] for run in delivered] == ids
+        assert [run.tags[names.ENTRY] for run in delivered] == ids
         assert early.tags["gdlab.current"] == "false"
         assert store.read_artifact(store.find(ids[0])[0].id, "plot.png") == b"png"
     assert public_client(uri).get_experiment_by_name(name).tags["note"] == "late"

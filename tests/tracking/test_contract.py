@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gdlab.errors import InputError, StoreError
-from gdlab.tracking import KEY_TAG, Curve, open_store
-from gdlab.tracking.conventions import ENTRY_TAG
+from gdlab.records import names
+from gdlab.records.entry import Curve
+from gdlab.tracking import open_store
 from tests.servers import PASSWORD
 from tests.tracking.samples import assert_whole, entries, entry, public_client
 
@@ -38,7 +39,7 @@ def test_runs_come_oldest_first_and_can_be_picked(store, name):
 
 def test_an_unknown_experiment_is_empty_and_reading_does_not_create_it(store, name):
     assert store.runs(name) == []
-    assert store.index(name, [KEY_TAG]) == {}
+    assert store.index(name, [names.KEY]) == {}
     assert store.experiment_id(name) is None
 
 
@@ -68,7 +69,7 @@ def test_writing_or_keeping_an_entry_again_adds_nothing(uri, name):
         assert store.write(name, [], once=True) == []
         store.keep(name, [new, kept])
     with open_store(uri, create=False) as store:
-        assert [run.tags[ENTRY_TAG] for run in assert_whole(store, name)] == [old.id, new.id, kept.id]
+        assert [run.tags[names.ENTRY] for run in assert_whole(store, name)] == [old.id, new.id, kept.id]
 
 
 def test_once_skips_only_what_another_has_finished_since_prepare(uri, store, name):
@@ -87,7 +88,7 @@ def test_unfinished_deleted_and_foreign_runs_are_never_shown(uri, store, name):
     whole, deleted = store.write(name, entries(2), once=False)
     client, experiment_id = public_client(uri), store.experiment_id(name)
     client.delete_run(deleted)
-    unfinished = client.create_run(experiment_id, tags={KEY_TAG: "k"}).info.run_id
+    unfinished = client.create_run(experiment_id, tags={names.KEY: "k"}).info.run_id
     foreign = client.create_run(experiment_id).info.run_id
     client.set_terminated(foreign)
     assert [run.id for run in store.runs(name)] == list(store.index(name, [])) == [whole]

@@ -13,8 +13,9 @@ import psutil
 import pytest
 
 from gdlab.errors import InputError, StoreError
-from gdlab.tracking import KEY_TAG, open_store
-from gdlab.tracking.embedded import EmbeddedStore
+from gdlab.records import names
+from gdlab.tracking import open_store
+from gdlab.tracking.sqlite.store import SqliteStore
 from tests.tracking.samples import (
     assert_whole,
     entries,
@@ -242,7 +243,7 @@ def test_tables_with_unknown_columns_are_left_to_mlflow():
     fill(1)
     sql("ALTER TABLE metrics ADD COLUMN unit TEXT")
     with open_store(None, create=True) as store:
-        assert not isinstance(store, EmbeddedStore)
+        assert not isinstance(store, SqliteStore)
         store.write("e", [entry()], once=False)
     moved = Path("outputs").rename("moved") / "mlflow.db"
     assert count_sound_runs(moved) == 2
@@ -262,7 +263,7 @@ def test_an_older_store_is_backed_up_and_a_killed_migration_does_no_harm(caplog)
 
     with open_store("old.db", create=False) as store:
         [run] = store.runs("old")
-        assert (run.tags[KEY_TAG], run.params, run.metrics) == ("k", {"alpha": "0.1"}, {"final/gap": 0.25})
+        assert (run.tags[names.KEY], run.params, run.metrics) == ("k", {"alpha": "0.1"}, {"final/gap": 0.25})
     [backup] = Path().glob("*.backup")
     assert backup.name in caplog.text
     assert sql("SELECT * FROM sqlite_master", backup) == before

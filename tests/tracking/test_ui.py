@@ -11,10 +11,11 @@ import psutil
 import pytest
 
 from gdlab.errors import InputError
-from gdlab.tracking import Curve, open_store
-from gdlab.tracking.server import HOST
-from gdlab.tracking.ui import serve
-from gdlab.tracking.view import install_view
+from gdlab.records.entry import Curve
+from gdlab.tracking import open_store
+from gdlab.tracking.ui.server import HOST
+from gdlab.tracking.ui.serving import serve
+from gdlab.tracking.ui.view import install_view
 from tests.servers import PASSWORD
 from tests.tracking.browser import browser_page
 from tests.tracking.samples import entry, public_client, python, wait_until
@@ -97,7 +98,7 @@ def test_the_server_shows_no_password_and_ends_when_gdlab_is_killed(postgres_uri
         [run_id] = store.write(name, [entry()], once=False)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", postgres_uri)
     code = """
-        from gdlab.tracking.ui import serve
+        from gdlab.tracking.ui.serving import serve
         with serve(None) as ui:
             print(ui.base_url)
             ui.wait()

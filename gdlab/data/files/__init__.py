@@ -37,6 +37,13 @@ _READERS = {
     "npz": read_numpy,
     "libsvm": read_libsvm,
 }
+_TEXT = ("csv", "tsv", "whitespace")
+_OPTIONS = {
+    "sheet": (("xlsx",), "workbooks"),
+    **dict.fromkeys(["separator", "encoding"], (_TEXT, "text tables")),
+    **dict.fromkeys(["header", "footer"], ((*_TEXT, "xlsx"), "text tables and workbooks")),
+}
+"""The formats that heed each option."""
 
 
 def read(file: File) -> Table:
@@ -46,8 +53,9 @@ def read(file: File) -> Table:
             where = "" if path.is_absolute() else f" in {Path.cwd()}"
             raise InputError(f"There is no file '{file.path}'{where}.")
         kind = file.format or _format(path)
-        if file.sheet is not None and kind != "xlsx":
-            raise InputError(f"dataset.sheet is for workbooks, and '{file.path}' is not one.")
+        for option, (kinds, description) in _OPTIONS.items():
+            if getattr(file, option) != getattr(File, option) and kind not in kinds:
+                raise InputError(f"dataset.{option} is for {description}, and '{file.path}' is not one.")
         table = _READERS.get(kind, read_text)(path, file)
     except OSError as error:
         raise InputError(f"Cannot read '{file.path}': {error.strerror or error}.") from error

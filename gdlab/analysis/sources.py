@@ -1,0 +1,56 @@
+"""What lies behind stored runs: their histories, and their jobs rebuilt from their records."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gdlab.core.descent.history import History
+from gdlab.errors import GdlabError
+from gdlab.records.run import Run
+from gdlab.tracking import Store
+from gdlab.tracking.lookup import read_history, read_record
+
+if TYPE_CHECKING:
+    from gdlab.jobs.job import Job
+    from gdlab.jobs.rebuilding import Rebuilder
+
+
+class Sources:
+    """What cannot be had is None, with the reason in `omissions`."""
+
+    def __init__(self, store: Store, data: Path | None = None, trust: bool = False) -> None:
+        self.store, self._data, self._trust = store, data, trust
+        self.omissions: list[str] = []
+        self._histories: dict[str, History | None] = {}
+        self._jobs: dict[str, Job | None] = {}
+
+    def history(self, run: Run) -> History | None:
+        if run.id not in self._histories and run.outcome != "failed":
+            self._histories[run.id] = None
+            with self._excusing("A curve is left out."):
+                self._histories[run.id] = read_history(self.store, run)
+        return self._histories.get(run.id)
+
+    def job(self, run: Run) -> "Job | None":
+        """As it was when it ran."""
+        if run.id not in self._jobs and run.outcome != "failed":
+            self._jobs[run.id] = None
+            with self._excusing("Paths, theory and the fit need the data and code, and are left out."):
+                self._jobs[run.id] = self._rebuilder.unchanged(read_record(self.store, run))
+        return self._jobs.get(run.id)
+
+    @cached_property
+    def _rebuilder(self) -> "Rebuilder":
+        from gdlab.jobs.rebuilding import Rebuilder  # It needs Numba, which ranking does not.
+
+        return Rebuilder(self._data, self._trust)
+
+    @contextmanager
+    def _excusing(self, consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except GdlabError as error:
+            if (omission := f"{consequence} {error}") not in self.omissions:
+                self.omissions.append(omission)

@@ -1,0 +1,46 @@
+"""A command that composes a stored run's config, although YAML files may have been edited since."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from gdlab.config import folders, grid, request, run_config
+from gdlab.config.composer import Composer
+from gdlab.config.keys import flatten
+from gdlab.config.overrides import Override, spelled
+from gdlab.core.descent.settings import DEFAULTS
+from gdlab.errors import InputError
+from gdlab.records.run import Run
+from gdlab.records.values import for_json, from_json
+
+
+def pinned_overrides(hydra: Composer, stored: Sequence[str], run: Run) -> list[str] | None:
+    """The stored overrides and one more for each value that they no longer give. None if that fails."""
+    wanted = {key: value for key, value in DEFAULTS.items() if key not in folders.GROUPS} | dict(run.params)
+    if "${" in repr(wanted):  # Nothing in a record is resolved.
+        return None
+    options = {group: wanted[f"{group}.name"] for group in folders.GROUPS if f"{group}.name" in wanted}
+    afresh = [
+        f"{key}={spelled(name)}" for key, name in (options | {"tracking.experiment": run.experiment}).items()
+    ]
+    for start in ([text for text in stored if "${" not in text], afresh):
+        with suppress(InputError):
+            texts = start + _corrections(_composed(hydra, start), wanted)
+            if not _corrections(_composed(hydra, texts), wanted):
+                return texts
+    return None
+
+
+def _composed(hydra: Composer, texts: Sequence[str]) -> dict[str, Any]:
+    point = grid.single_point(hydra, texts)
+    if not run_config.is_regression(point.tree):
+        point = request.without_data(point, mixed=False)
+    return flatten(for_json(run_config.recorded_keys(point.tree)))
+
+
+def _corrections(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    return [f"~{key}" for key in found if key not in wanted] + [
+        Override(key, [], "" if key in found else "+").text(from_json(value))
+        for key, value in wanted.items()
+        if found.get(key, DEFAULTS.get(key, ...)) != value
+    ]

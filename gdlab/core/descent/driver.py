@@ -1,0 +1,192 @@
+"""The one driver: it advances runs in bounded chunks, and owns stopping, history and timing."""
+
+from collections.abc import Hashable, Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from gdlab.core.descent import monitor, stopping
+from gdlab.core.descent.plan import Plan
+from gdlab.core.descent.solution import Convergence, Outcome, Trace
+from gdlab.core.descent.timing import seconds_per_update
+from gdlab.core.engines.engine import GROUP_SIZE, Engine
+from gdlab.core.jit.lanes import aligned
+from gdlab.core.problems.problem import Problem
+from gdlab.core.types import Floats
+
+HISTORY_CELLS = 2**20
+"""A history keeps every check until it holds about this many numbers."""
+
+_SHORTEST_CHUNK_NS, _LONGEST_CHUNK_NS, _SEEDED_CHUNK_NS = 2e5, 5e7, 5e5
+_CHUNK_CELLS = 2**18
+_OUTCOMES: dict[int, Outcome] = {
+    stopping.CONVERGED: "converged",
+    stopping.NOT_CONVERGED: "not_converged",
+    stopping.DIVERGED: "diverged",
+}
+
+
+def descend(problem: Problem, plans: Sequence[Plan]) -> list[Trace]:
+    """Run the plans to their ends in this process."""
+    traces: dict[int, Trace] = {}
+    for indices in grouped(plans):
+        group = Group(problem, {index: plans[index] for index in indices})
+        while group.plans:
+            traces |= group.advance()
+    return [traces[index] for index in range(len(plans))]
+
+
+def grouped(plans: Sequence[Plan]) -> list[list[int]]:
+    """The plans' indices, in evenly sized groups that can advance together."""
+    alike: dict[Hashable, list[int]] = {}
+    for index, plan in enumerate(plans):
+        shared = (plan.method, plan.batching, plan.compiled, plan.settings.average, plan.settings.format_1)
+        # A run that draws random numbers goes alone, so that no other run takes some of them.
+        alike.setdefault(index if plan.random_code else shared, []).append(index)
+    parts = ((indices, -(-len(indices) // GROUP_SIZE)) for indices in alike.values())
+    return [indices[part::count] for indices, count in parts for part in range(count)]
+
+
+class Group:
+    """Runs that advance together. Between chunks it can be pickled, and go on in another process."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        plans: dict[int, Plan],
+        history_cells: int = HISTORY_CELLS,
+        always_timed: bool = False,
+    ) -> None:
+        self.problem = problem
+        self.plans = dict(plans)
+        """The unfinished runs, by the caller's numbers."""
+        self.first = first = next(iter(plans.values()))
+        """The plan that stands for what they all share."""
+        self.seconds = self._seconds_each = 0.0
+        self._statuses = np.array([_new_status(plan) for plan in plans.values()], dtype=stopping.STATUS)
+        self._parameters = np.array(
+            [[*plan.settings.optimizer.parameters.values()] for plan in plans.values()]
+        )
+        self._logs: dict[int, list[Floats]] = {number: [] for number in plans}
+        self._dense = 1 << max(256, history_cells // (problem.size + 5)).bit_length() - 1
+        self._constant_alphas = all(plan.settings.schedule.constant for plan in plans.values())
+        self._budget = first.batching.updates_per_epoch * max(plan.epochs for plan in plans.values())
+        self._updates = self._next_check = 0
+        self._always_timed = always_timed
+        self._update_seconds: float | None = None
+        self._engine: Engine | None = None
+        self._state = np.empty(0)
+
+    @property
+    def progress(self) -> float:
+        """The share of the longest run's epochs that is used up."""
+        return self._updates / self._budget
+
+    def start(self) -> Engine:
+        """Load or compile the code, which is not solving time."""
+        if self._engine is None:
+            self._engine = self.first.engine(self.problem)
+            if self._next_check == 0:
+                self._state = self._engine.initial_state(
+                    np.array([plan.start for plan in self.plans.values()])
+                )
+            self._state = aligned(self._state)
+            self._run_chunk(self._engine, self._updates)
+        return self._engine
+
+    def advance(self) -> dict[int, Trace]:
+        """Do some milliseconds of work, and return the runs that ended."""
+        engine = self.start()
+        if not self._statuses["outcome"].any():
+            started = perf_counter()
+            self._run_chunk(engine, self._chunk_end(engine))
+            elapsed = perf_counter() - started
+            self.seconds += elapsed
+            self._seconds_each += elapsed / len(self.plans)
+        return self._take_ended() if self._statuses["outcome"].any() else {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The problem travels apart, since many groups share it."""
+        return self.__dict__ | {"problem": None, "_engine": None}
+
+    def _chunk_end(self, engine: Engine) -> int:
+        """As far as no run can converge sooner, within the limits on time and memory."""
+        batching, statuses, now, runs = self.first.batching, self._statuses, self._updates, len(self.plans)
+        if self.first.random_code:  # Each chunk is seeded anew, so it must not depend on the run's goal.
+            return min(now + 1 + int(_SEEDED_CHUNK_NS / engine.nanoseconds_per_update), self._budget)
+        arrival = np.where(statuses["arrival"] == stopping.NEVER, self._next_check, statuses["arrival"])
+        earliest = np.maximum(2 * arrival, arrival + statuses["patience"] - 1)
+        earliest = earliest[statuses["stops_early"] & (statuses["tol"] > 0)]
+        out_of_epochs = int(statuses["last_check"].min())
+        nanoseconds = engine.nanoseconds_per_update * runs
+        wanted = batching.updates_at(int(earliest.min(initial=out_of_epochs)))
+        most_checks = _CHUNK_CELLS // (runs * (self.problem.size + monitor.FIRST_THETA))
+        limits = [
+            max(wanted, now + int(_SHORTEST_CHUNK_NS / nanoseconds)),
+            now + int(_LONGEST_CHUNK_NS / nanoseconds),
+            batching.updates_at(min(out_of_epochs, self._next_check + most_checks)),
+        ]
+        if not self._constant_alphas:
+            limits.append(now + _CHUNK_CELLS // runs)
+        return int(max(now + 1, min(limits)))
+
+    def _run_chunk(self, engine: Engine, last: int) -> None:
+        problem, first, batching, plans = (
+            self.problem,
+            self._updates,
+            self.first.batching,
+            self.plans.values(),
+        )
+        checks = batching.updates_at(np.arange(self._next_check, batching.checks_by(last) + 1))
+        with self.first.seeded(first), np.errstate(over="ignore"):
+            if self._constant_alphas:
+                alphas = np.array([plan.alpha for plan in plans]).reshape(-1, 1)
+            else:
+                updates = np.arange(first, last, dtype=np.float64)
+                alphas = np.array([plan.alphas(updates) for plan in plans])
+            thetas = engine.advance(self._state, self._parameters, alphas, first, last, checks)
+            costs, gaps = problem.measure(thetas.reshape(-1, problem.size))
+        shape = thetas.shape[:2]
+        log = np.empty((*shape, monitor.FIRST_THETA + problem.size))
+        monitor.take_checks(
+            self._statuses, self._next_check, costs.reshape(shape), gaps.reshape(shape), thetas,
+            problem.scale, self._dense, not self.first.settings.format_1, log,
+        )  # fmt: skip
+        for number, rows, count in zip(self.plans, log, self._statuses["logged"].tolist(), strict=True):
+            if count:
+                self._logs[number].append(rows[:count].copy())
+        self._updates, self._next_check = last, self._next_check + len(checks)
+
+    def _take_ended(self) -> dict[int, Trace]:
+        batching, traces = self.first.batching, {}
+        columns = (self._statuses[name].tolist() for name in ("outcome", "check", "arrival", "digest"))
+        for number, outcome, check, arrival, digest in zip(list(self.plans), *columns, strict=True):
+            if outcome == stopping.RUNNING:
+                continue
+            plan, convergence = self.plans.pop(number), None
+            if self._update_seconds is None and (outcome == stopping.CONVERGED or self._always_timed):
+                self._update_seconds = seconds_per_update(self.problem, plan)
+            if outcome == stopping.CONVERGED and self._update_seconds is not None:
+                updates = batching.updates_at(arrival)
+                epochs, seconds = updates / batching.updates_per_epoch, updates * self._update_seconds
+                convergence = Convergence(epochs, updates, seconds)
+            traces[number] = Trace(
+                _OUTCOMES[outcome],
+                batching.updates_at(check),
+                convergence,
+                self._seconds_each,
+                self._update_seconds,
+                f"{digest:016x}",
+                np.concatenate(self._logs.pop(number)),
+            )
+        if self.plans:
+            running = self._statuses["outcome"] == stopping.RUNNING
+            self._statuses, self._parameters = self._statuses[running], self._parameters[running]
+            self._state = aligned(self._state[:, running])
+        return traces
+
+
+def _new_status(plan: Plan) -> tuple[float, ...]:
+    last_check = plan.epochs * plan.batching.checks_per_epoch
+    return stopping.new_status(plan.goal, last_check, may_recover=not plan.settings.schedule.constant)

@@ -1,0 +1,138 @@
+"""A run's settings made definite for one problem: no `auto`, no `full`, nothing that has no effect."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from gdlab import require
+from gdlab.core import schedules
+from gdlab.core.descent.history import Goal
+from gdlab.core.descent.settings import Settings, auto_epochs
+from gdlab.core.engines.compiled import CompiledEngine, can_compile
+from gdlab.core.engines.engine import UNSHUFFLED, Batching, Engine
+from gdlab.core.engines.numpy import NumpyEngine
+from gdlab.core.jit.randomness import seeded
+from gdlab.core.methods import Method
+from gdlab.core.problems.problem import Problem
+from gdlab.core.step_size import Limit
+from gdlab.core.types import Floats
+from gdlab.errors import InputError
+from gdlab.plugins.code import Code
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    settings: Settings
+    batching: Batching
+    alpha: float
+    epochs: int
+    start: Floats
+    compiled: bool
+    random_code: tuple[Code, ...]
+    """Those of the user's functions that draw random numbers."""
+
+    @property
+    def method(self) -> Method:
+        return self.settings.optimizer.method
+
+    @property
+    def noisy(self) -> bool:
+        return self.batching.noisy
+
+    @property
+    def seed(self) -> int | None:
+        """The seed, if it affects the result."""
+        matters = self.batching.order_seed != UNSHUFFLED or self.settings.init == "random" or self.random_code
+        return self.settings.seed if matters else None
+
+    @property
+    def goal(self) -> Goal:
+        settings, stops_early = self.settings, self.noisy or not self.method.steps.rebounds
+        return Goal(settings.tol, settings.patience, self.noisy and not settings.format_1, stops_early)
+
+    def alphas(self, updates: Floats) -> Floats:
+        """The α of the update that follows each of these counts."""
+        clock = schedules.Clock(updates, self.batching.updates_per_epoch, self.epochs)
+        return self.settings.schedule.alphas(self.alpha, clock, waits=not self.settings.format_1)
+
+    def seeded(self, update: int) -> AbstractContextManager[None]:
+        return _seeded(self.random_code, self.settings.seed, update)
+
+    def reads_examples(self, problem: Problem) -> bool:
+        """Otherwise it takes the short cut of a quadratic's summary rows."""
+        return self.noisy or not self.compiled or problem.quadratic is None
+
+    def engine(self, problem: Problem, short_cut: bool = True) -> Engine:
+        shared = (self.method, self.batching, self.settings.average)
+        if not self.compiled:
+            return NumpyEngine(problem, *shared)
+        quadratic = problem.quadratic if short_cut and not self.noisy else None
+        return CompiledEngine(problem, *shared, quadratic.rows if quadratic else None)  # type: ignore[arg-type]
+
+    def auto_alpha(self, problem: Problem) -> float:
+        return _auto_alpha(self.settings, problem, self.start, self.batching.batch_size, self.random_code)
+
+    def alpha_limit(self, problem: Problem) -> Limit | None:
+        """Only a quadratic has one curvature everywhere, and so a limit."""
+        if problem.quadratic is None:
+            return None
+        landscape = problem.landscape(self.start, self.batching.batch_size)
+        return self.method.steps.limit(landscape, self.settings.optimizer.parameters)
+
+
+def make_plan(settings: Settings, problem: Problem) -> Plan:
+    m, method, schedule = problem.m, settings.optimizer.method, settings.schedule
+    batch_size = min(settings.batch_size, m)
+    updates_per_epoch = -(-m // method.rows_read(batch_size))
+    noisy = batch_size < m
+    checks_per_epoch = min(settings.checks_per_epoch, updates_per_epoch)
+    order_seed = settings.seed if noisy and settings.shuffle else UNSHUFFLED
+    batching = Batching(batch_size, updates_per_epoch, checks_per_epoch, order_seed)
+    epochs = settings.epochs or auto_epochs(m, noisy)
+    require.count("epochs", epochs, most=2**62 // updates_per_epoch)
+    start = _start(settings, problem)
+    used = (method.code, schedule.code, problem.code)
+    random_code = tuple(code for code in used if code and code.draws_random_numbers)
+
+    alpha = schedule.own_alpha or settings.alpha_scale * (
+        settings.alpha or _auto_alpha(settings, problem, start, batch_size, random_code)
+    )
+    compiled = settings.engine == "auto" and can_compile(problem, method)
+    plan = Plan(
+        settings, batching, require.number("alpha", alpha, above=0), epochs, start, compiled, random_code
+    )
+    if not schedule.code.built_in:
+        plan.alphas(np.arange(2.0))  # A mistake in it shows before any work starts.
+    return plan
+
+
+def _seeded(random_code: tuple[Code, ...], seed: int, update: int) -> AbstractContextManager[None]:
+    if not random_code:
+        return nullcontext()
+    return seeded(seed, update, [generator for code in random_code for generator in code.generators])
+
+
+def _auto_alpha(
+    settings: Settings, problem: Problem, start: Floats, batch_size: int, random_code: tuple[Code, ...]
+) -> float:
+    with _seeded(random_code, settings.seed, 0):
+        landscape = problem.landscape(start, batch_size)
+    return settings.optimizer.method.steps.auto(landscape, settings.optimizer.parameters)
+
+
+def _start(settings: Settings, problem: Problem) -> Floats:
+    if settings.init == "zeros":
+        start = np.zeros(problem.size)
+    elif settings.init == "random":
+        start = problem.random_start(np.random.default_rng(settings.seed))
+    elif len(settings.init) == problem.size:
+        start = problem.constrained(np.array(settings.init))
+        with np.errstate(all="ignore"):
+            if not np.isfinite(problem.measure(start[None])).all():
+                raise InputError(f"The cost is not finite at init={list(settings.init)}. Start elsewhere.")
+    else:
+        order = ", the intercept first" if problem.intercept else ""
+        raise InputError(f"init has {len(settings.init)} values, but θ has {problem.size}{order}.")
+    problem.check_gradient(start)
+    return start

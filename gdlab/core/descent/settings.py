@@ -1,0 +1,166 @@
+"""The settings of one run, checked and typed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from gdlab import require
+from gdlab.core import rules
+from gdlab.core.descent.schedule import Schedule
+from gdlab.core.methods import Method, method_for
+from gdlab.errors import InputError, unknown
+from gdlab.plugins import code
+from gdlab.plugins.code import Loader
+
+DEFAULTS: Mapping[str, Any] = {
+    "optimizer": "gd",
+    "schedule": "constant",
+    "batch_size": "full",
+    "alpha": "auto",
+    "alpha_scale": 1,
+    "epochs": "auto",
+    "tol": 1e-6,
+    "patience": 5,
+    "checks_per_epoch": 1,
+    "seed": 0,
+    "shuffle": True,
+    "init": "zeros",
+    "l2": 0,
+    "average": False,
+    "engine": "auto",
+}
+SHORTHANDS: Mapping[str, int | str] = {"batch": "full", "sgd": 1, "minibatch": 32}
+"""Names for `gd` with a batch size."""
+ROW_KEYS = ("batch_size", "shuffle", "checks_per_epoch", "l2")
+"""The keys that need data."""
+FULL_BATCH = 10**12
+"""Any batch size of m or more is a full batch."""
+MOST_EPOCHS, FEWEST_EPOCHS, ROWS_TO_READ = 10_000, 20, 10_000_000
+"""What `epochs=auto` allows."""
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    """A method as a config chooses it, with the values of its parameters."""
+
+    name: str
+    method: Method
+    parameters: Mapping[str, float]
+
+    @classmethod
+    def parse(cls, value: object, load: Loader) -> Self:
+        name, function, given = code.choose("optimizer", value, rules, load)
+        method = method_for(function)
+        defaults = function.arguments("optimizer", {}, skip=3 + len(method.memory))
+        values = function.arguments("optimizer", defaults | given, skip=3 + len(method.memory), numbers=True)
+        return cls(name, method, values)
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """None stands for `auto`."""
+
+    optimizer: Optimizer
+    schedule: Schedule
+    batch_size: int
+    alpha: float | None
+    alpha_scale: float
+    epochs: int | None
+    tol: float
+    patience: int
+    checks_per_epoch: int
+    seed: int
+    shuffle: bool
+    init: str | tuple[float, ...]
+    l2: float
+    average: bool
+    engine: str
+    format_1: bool = False
+    """Stop, thin the history and warm up as the runs of record format 1 did, in order to reproduce one."""
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], load: Loader = code.load) -> Self:
+        values = _parsed_defaults().copy()
+        if isinstance(name := given.get("optimizer"), str) and name in SHORTHANDS:
+            given = {"batch_size": SHORTHANDS[name], **given, "optimizer": "gd"}
+        for key, value in given.items():
+            values[key] = _parsed(key, value, load)
+        return cls(**values)
+
+
+def refuse_row_settings(settings: Settings, function: str) -> None:
+    """A plain function has no rows, so these keys would be ignored."""
+    for key in ROW_KEYS:
+        if getattr(settings, key) != _parsed_defaults()[key]:
+            named = "batch_size (which sgd and minibatch set)" if key == "batch_size" else key
+            fix = "Add the penalty to the function itself." if key == "l2" else "Leave it out."
+            raise InputError(
+                f"{named} applies to least squares only, and {function} is a plain function of θ. {fix}"
+            )
+
+
+def auto_epochs(m: int, noisy: bool) -> int:
+    return min(max(ROWS_TO_READ // m, FEWEST_EPOCHS), MOST_EPOCHS) if noisy else MOST_EPOCHS
+
+
+def _parsed(key: str, value: Any, load: Loader) -> Any:
+    match key:
+        case "alpha":
+            return None if _is(value, "auto") else require.number(key, value, above=0, alternative="auto")
+        case "epochs":
+            return None if _is(value, "auto") else require.count(key, value, alternative="auto")
+        case "batch_size":
+            return FULL_BATCH if _is(value, "full") else require.count(key, value, alternative="full")
+        case "tol" | "l2":
+            return require.number(key, value, least=0)
+        case "optimizer":
+            return _named_optimizer(value) if isinstance(value, str) else Optimizer.parse(value, load)
+        case "schedule":
+            return _named_schedule(value) if isinstance(value, str) else Schedule.parse(value, load)
+        case "alpha_scale":
+            return require.number(key, value, above=0)
+        case "patience" | "checks_per_epoch":
+            return require.count(key, value, most=10**6)
+        case "seed":
+            return require.count(key, value, least=0, most=2**63 - 1)
+        case "shuffle" | "average":
+            return require.flag(key, value)
+        case "engine":
+            return require.choice(key, value, ("auto", "numpy"))
+        case "init":
+            return _init(value)
+    raise unknown("setting", key, DEFAULTS)
+
+
+@cache
+def _parsed_defaults() -> dict[str, Any]:
+    return {key: _parsed(key, value, code.load) for key, value in DEFAULTS.items()}
+
+
+@cache
+def _named_optimizer(name: str) -> Optimizer:
+    return Optimizer.parse(
+        require.choice("optimizer", name, [*code.built_ins(rules), *SHORTHANDS]), code.load
+    )
+
+
+@cache
+def _named_schedule(name: str) -> Schedule:
+    return Schedule.parse(name, code.load)
+
+
+def _is(value: object, word: str) -> bool:
+    return isinstance(value, str) and value == word
+
+
+def _init(value: object) -> str | tuple[float, ...]:
+    if isinstance(value, str):
+        return require.choice("init", value, ("zeros", "random"))
+    if require.is_number(value):
+        value = [value]
+    if isinstance(value, list | tuple | np.ndarray) and len(value):
+        return tuple(require.number("each value of init", item) for item in value)
+    raise InputError(f"init must be 'zeros', 'random' or a list of numbers, not {value!r}.")

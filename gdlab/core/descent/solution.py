@@ -1,0 +1,136 @@
+"""What a run leaves behind."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from gdlab.core.descent import monitor
+from gdlab.core.descent.history import History
+from gdlab.core.descent.plan import Plan
+from gdlab.core.problems.problem import Problem
+from gdlab.core.types import Floats
+
+Outcome = Literal["converged", "not_converged", "diverged"]
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """When the gap reached `tol` for good."""
+
+    epochs: float
+    updates: int
+    seconds: float
+    """An estimate: the updates times the measured time of one, run alone and reading its rows."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The driver's raw account of a run, small enough to send between processes."""
+
+    outcome: Outcome
+    updates: int
+    convergence: Convergence | None
+    seconds: float
+    update_seconds: float | None
+    """The time of one update, if it was measured."""
+    digest: str
+    """Of θ's bits at every check, kept in the history or not."""
+    log: Floats
+
+
+@dataclass(frozen=True, repr=False)
+class Solution:
+    """θ is in the data's own units and starts with the intercept, where there is one."""
+
+    problem: Problem = field(compare=False)
+    plan: Plan
+    trace: Trace
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.trace.outcome
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.problem.names
+
+    @property
+    def path(self) -> Floats:
+        """The θ being optimized, at each row of the history."""
+        return self.trace.log[:, monitor.FIRST_THETA :]
+
+    @property
+    def theta_optimized(self) -> Floats:
+        return self.trace.log[-1, monitor.FIRST_THETA :]
+
+    @property
+    def theta(self) -> Floats:
+        return self.problem.to_data_units(self.theta_optimized)
+
+    @property
+    def theta_normalized(self) -> Floats:
+        return self.problem.to_normalized(self.theta_optimized).copy()
+
+    @property
+    def theta_error(self) -> float | None:
+        return self.problem.theta_error(self.theta_optimized)
+
+    @property
+    def optimum_theta(self) -> Floats | None:
+        return None if self.problem.optimum is None else self.problem.to_data_units(self.problem.optimum)
+
+    @property
+    def cost(self) -> float:
+        return float(self.trace.log[-1, monitor.COST])
+
+    @property
+    def optimum_cost(self) -> float | None:
+        return self.problem.optimum_cost
+
+    @property
+    def distance(self) -> float:
+        """What `tol` is compared with: the gap, or else the gradient's norm."""
+        return float(self.trace.log[-1, monitor.GAP])
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.optimum_cost is None else self.distance
+
+    @property
+    def alpha(self) -> float:
+        return self.plan.alpha
+
+    @property
+    def epochs(self) -> float:
+        return self.trace.updates / self.plan.batching.updates_per_epoch
+
+    @property
+    def convergence(self) -> Convergence | None:
+        return self.trace.convergence
+
+    @property
+    def seconds(self) -> float:
+        """This run's share of the real solving time."""
+        return self.trace.seconds
+
+    @cached_property
+    def history(self) -> History:
+        log, batching = self.trace.log, self.plan.batching
+        checks = log[:, monitor.CHECK].astype(np.int64)
+        updates = batching.updates_at(checks)
+        with self.plan.seeded(0):
+            alphas = self.plan.alphas(updates.astype(np.float64))
+        return History(
+            check=checks,
+            epoch=updates / batching.updates_per_epoch,
+            update=updates,
+            alpha=alphas,
+            cost=log[:, monitor.COST],
+            distance=log[:, monitor.GAP],
+            worst_distance=log[:, monitor.WORST_GAP],
+            val_cost=self.problem.validation_cost(self.path),
+            theta=self.problem.to_data_units(self.path),
+            has_gap=self.optimum_cost is not None,
+        )

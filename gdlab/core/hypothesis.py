@@ -1,0 +1,18 @@
+"""The lecture's hypothesis. X has a row for each example."""
+
+import numpy as np
+
+from gdlab.core.types import Floats
+
+
+def hypothesis(theta: Floats, X: Floats) -> Floats:
+    """hθ(x) = θᵀx for each row of X. Given a row of θ for each run, it gives a row for each."""
+    predictions: Floats = np.matvec(X, theta)
+    return predictions
+
+
+def predict(theta: Floats, X: Floats) -> Floats:
+    """The same for an X without the column x₀ = 1. A θ with one value more starts with the intercept."""
+    first = theta.shape[-1] - X.shape[1]
+    intercept: Floats = theta[..., :first].sum(axis=-1, keepdims=True)
+    return intercept + hypothesis(theta[..., first:], X)

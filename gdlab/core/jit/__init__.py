@@ -1,0 +1,1 @@
+"""Compiling with Numba: the cache, vector instructions and random numbers."""

@@ -1,0 +1,68 @@
+"""How gdlab compiles: cached on disk, never stale, and with results that no thread count changes."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+from gdlab.digests import digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba files code from a module that is not imported, such as the user's, under this name, and
+# imports that name when it loads the cache.
+sys.modules.setdefault("<dynamic>", ModuleType("<dynamic>"))
+
+
+@cache
+def solver_digest() -> str:
+    """A digest of the solver's source."""
+    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+def compiled(function: Function, variant: str = "") -> Function:
+    """Compile on first use and cache on disk.
+
+    Numba notices edits only in a function's own file, so the cache's name carries the solver's digest.
+    """
+    function.__qualname__ = f"{function.__name__}_{solver_digest()[:12]}{variant}"
+    return cast(
+        Function, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    )
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each compiled caller."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
+
+
+def rebound(function: Function, names: dict[str, Any]) -> Function:
+    """A copy of the function that finds its globals in `names`."""
+    return cast(Function, FunctionType(function.__code__, names, function.__name__))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently with each number of threads."""
+    threaded = [
+        (library, count) for library in _blas_libraries() if (count := library.get_num_threads()) != 1
+    ]
+    try:
+        for library, _ in threaded:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, count in threaded:
+            library.set_num_threads(count)
+
+
+@cache
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas").lib_controllers

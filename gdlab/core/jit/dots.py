@@ -1,0 +1,46 @@
+"""Compiled dot products of padded rows. One at a time or eight at once, they give the same bits."""
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+
+from numba.cpython.unsafe.tuple import tuple_setitem
+
+from gdlab.core.jit.compiling import inlined
+from gdlab.core.jit.lanes import LANES, ahead, load, multiply_add, repeated, store, total, totals, zeros
+
+
+@inlined
+def dots(a, rows, count, width, results):
+    """The dot product of `a` with each of `count` consecutive rows."""
+    in_eights = count - count % LANES
+    for i in range(0, in_eights, LANES):
+        store(results, i, eight_dots(a, ahead(rows, i * width), width))
+    for i in range(in_eights, count):
+        results[i] = dot(a, ahead(rows, i * width), width)
+
+
+@inlined
+def dot(a, b, width):
+    partial = load(a, 0) * load(b, 0)
+    for j in range(LANES, width, LANES):
+        partial = multiply_add(load(a, j), load(b, j), partial)
+    return total(partial)
+
+
+@inlined
+def eight_dots(a, rows, width):
+    partials = column(rows, 0, width, repeated(zeros(), LANES))
+    for i in range(LANES):
+        partials = tuple_setitem(partials, i, load(a, 0) * partials[i])
+    for j in range(LANES, width, LANES):
+        for i in range(LANES):
+            partials = tuple_setitem(
+                partials, i, multiply_add(load(a, j), load(rows, i * width + j), partials[i])
+            )
+    return totals(partials)
+
+
+@inlined
+def column(rows, j, stride, values):
+    """Fill the tuple with the lanes at j of consecutive rows."""
+    for i in range(len(values)):
+        values = tuple_setitem(values, i, load(rows, i * stride + j))
+    return values

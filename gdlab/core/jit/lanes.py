@@ -1,0 +1,244 @@
+"""Eight numbers that the processor works on at once, as a Numba type that behaves like a NumPy array.
+
+Spelling the vectors out fixes the order of every sum, so a run's bits do not depend on how the
+compiler shapes a loop, and an update rule written for arrays runs in registers.
+"""
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators, allow-subclassing-any
+
+import math
+import operator
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from gdlab.core.types import Floats
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INDEX = ir.IntType(32)
+
+
+def padded(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """An array that starts on a cache line."""
+    size = math.prod(shape)
+    memory = np.zeros(size + LANES)
+    start = -memory.__array_interface__["data"][0] // 8 % LANES
+    return memory[start : start + size].reshape(shape)
+
+
+def aligned(array: Floats) -> Floats:
+    """The array, or a copy that starts on a cache line. The kernel is a fifth slower on one that does not."""
+    if array.flags.c_contiguous and array.__array_interface__["data"][0] % (8 * LANES) == 0:
+        return array
+    copy = aligned_zeros(*array.shape)
+    copy[...] = array
+    return copy
+
+
+class StaysAligned:
+    """Puts its arrays back on cache lines when it is unpickled."""
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = aligned(value) if isinstance(value, np.ndarray) else value
+
+
+class _Lanes(types.Type):
+    def __init__(self):
+        super().__init__("gdlab.Lanes")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager, numba_type):
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_lanes = _Lanes()
+
+
+def _shuffled(builder, vector, order):
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, LANES), list(order)))
+
+
+def _vectors(context, builder, signature, arguments):
+    """The arguments as vectors, a number filling every lane."""
+    for kind, value in zip(signature.args, arguments, strict=True):
+        if kind != _lanes:
+            number = context.cast(builder, value, kind, types.float64)
+            value = _shuffled(builder, builder.insert_element(_VECTOR(None), number, _INDEX(0)), [0] * LANES)
+        yield value
+
+
+def _llvm(name):
+    def call(builder, *vectors):
+        shape = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+        function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}f64")
+        return builder.call(function, vectors)
+
+    return call
+
+
+def _elementwise(functions, arity, emit):
+    """Teach Numba that each of `functions` works lane by lane."""
+
+    def result(*kinds):
+        numbers = all(kind == _lanes or isinstance(kind, types.Float | types.Integer) for kind in kinds)
+        return _lanes if numbers and _lanes in kinds else None
+
+    def lower(context, builder, signature, arguments):
+        return emit(builder, *_vectors(context, builder, signature, arguments))
+
+    typer = (lambda a: result(a)) if arity == 1 else (lambda a, b: result(a, b))
+    mixes = [(_lanes,)] if arity == 1 else [(_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes)]
+    for function in functions:
+        type_callable(function)(lambda context: typer)
+        for kinds in mixes:
+            lower_builtin(function, *kinds)(lower)
+
+
+def _sign(builder, x):
+    return builder.select(
+        builder.fcmp_ordered("!=", x, _VECTOR(None)), _llvm("copysign")(builder, _VECTOR(1.0), x), x
+    )
+
+
+_elementwise([operator.add], 2, ir.IRBuilder.fadd)
+_elementwise([operator.sub], 2, ir.IRBuilder.fsub)
+_elementwise([operator.mul], 2, ir.IRBuilder.fmul)
+_elementwise([operator.truediv], 2, ir.IRBuilder.fdiv)
+_elementwise([operator.pow], 2, _llvm("pow"))
+_elementwise([operator.neg], 1, ir.IRBuilder.fneg)
+_elementwise([np.maximum], 2, _llvm("maximum"))
+_elementwise([np.minimum], 2, _llvm("minimum"))
+_elementwise([abs, np.abs], 1, _llvm("fabs"))
+_elementwise([np.sqrt], 1, _llvm("sqrt"))
+_elementwise([np.sign], 1, _sign)
+
+
+def _vector_at(builder, pointer):
+    return builder.bitcast(pointer, _VECTOR.as_pointer())
+
+
+@intrinsic
+def address(_, array):
+    """A pointer to a contiguous array's first number. Unlike an array, it is free to pass around."""
+
+    def lower(context, builder, signature, arguments):
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), lower
+
+
+@intrinsic
+def ahead(_, pointer, count):
+    def lower(context, builder, signature, arguments):
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return pointer(pointer, types.intp), lower
+
+
+@intrinsic
+def load(_, pointer, offset):
+    def lower(context, builder, signature, arguments):
+        return builder.load(_vector_at(builder, builder.gep(arguments[0], [arguments[1]])), align=8)
+
+    return _lanes(pointer, types.intp), lower
+
+
+@intrinsic
+def store(_, pointer, offset, value):
+    def lower(context, builder, signature, arguments):
+        builder.store(arguments[2], _vector_at(builder, builder.gep(arguments[0], [arguments[1]])), align=8)
+
+    return types.void(pointer, types.intp, _lanes), lower
+
+
+@intrinsic
+def prefetch(_, pointer, offset):
+    """Ask for a cache line that will be read soon."""
+
+    def lower(context, builder, signature, arguments):
+        line = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [line.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [line, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(pointer, types.intp), lower
+
+
+@intrinsic
+def zeros(_):
+    return _lanes(), lambda *_: _VECTOR(None)
+
+
+@intrinsic
+def multiply_add(_, a, b, c):
+    """a·b + c, rounded once where the processor can."""
+
+    def lower(context, builder, signature, arguments):
+        return _llvm("fmuladd")(builder, *_vectors(context, builder, signature, arguments))
+
+    return _lanes(a, b, c), lower
+
+
+@intrinsic
+def where(_, mask, a, b):
+    """a in the lanes where the mask is not zero, b elsewhere."""
+
+    def lower(context, builder, signature, arguments):
+        return builder.select(builder.fcmp_ordered("!=", arguments[0], _VECTOR(None)), *arguments[1:])
+
+    return _lanes(_lanes, _lanes, _lanes), lower
+
+
+@intrinsic
+def total(_, value):
+    """The sum of the lanes, by halves."""
+
+    def lower(context, builder, signature, arguments):
+        vector = arguments[0]
+        for distance in (4, 2, 1):
+            vector = builder.fadd(vector, _shuffled(builder, vector, (i ^ distance for i in range(LANES))))
+        return builder.extract_element(vector, _INDEX(0))
+
+    return types.float64(_lanes), lower
+
+
+@intrinsic
+def totals(_, values):
+    """The `total` of each of eight, to the same bits, with a third of the instructions."""
+
+    def lower(context, builder, signature, arguments):
+        vectors = cgutils.unpack_tuple(builder, arguments[0])
+        for distance in (4, 2, 1):
+            # Two vectors, each half summed, share one: the second takes the lanes with this bit set.
+            own = [i + LANES * bool(i & distance) for i in range(LANES)]
+            orders = [
+                ir.Constant(ir.VectorType(_INDEX, LANES), [i ^ flip for i in own]) for flip in (0, distance)
+            ]
+            vectors = [
+                builder.fadd(*(builder.shuffle_vector(a, b, order) for order in orders))
+                for a, b in zip(vectors[:distance], vectors[distance:], strict=True)
+            ]
+        return vectors[0]
+
+    return _lanes(values), lower
+
+
+@intrinsic(prefer_literal=True)
+def repeated(_, value, count):
+    """A tuple that holds the value `count` times, a constant."""
+    kind = types.UniTuple(value, count.literal_value) if count.literal_value else types.Tuple(())
+
+    def lower(context, builder, signature, arguments):
+        return context.make_tuple(builder, kind, [arguments[0]] * len(kind))
+
+    return kind(value, count), lower

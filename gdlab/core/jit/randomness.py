@@ -1,0 +1,63 @@
+"""What a run's seed decides: the order of the rows, and the random numbers in the user's code."""
+# mypy: allow-untyped-defs, allow-untyped-calls
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gdlab.core.jit.compiling import compiled, inlined
+from gdlab.core.jit.lanes import address
+
+
+@inlined
+def mix(bits):
+    """SplitMix64's scrambling of 64 bits."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def shuffle(order, m, seed, epoch):
+    """Fisher and Yates's shuffle. It depends on the seed and the epoch alone."""
+    state = mix(mix(np.uint64(seed) + np.uint64(1)) + np.uint64(epoch))
+    for i in range(m):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        j = (mix(state) >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
+        order[i] = order[j]
+        order[j] = i
+
+
+@compiled
+def row_order(m: int, seed: int, epoch: int) -> Any:
+    order = np.zeros(m, np.uint32)
+    shuffle(address(order), m, seed, epoch)
+    return order
+
+
+@contextmanager
+def seeded(seed: int, update: int, generators: Sequence[Any]) -> Iterator[None]:
+    """Seed NumPy's, Python's, Numba's and the given generators for the work that starts at this update."""
+    number = int(np.random.SeedSequence([seed, update]).generate_state(1)[0])
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    for generator in generators:
+        if isinstance(generator, np.random.Generator):
+            generator.bit_generator.state = type(generator.bit_generator)(number).state
+        else:
+            generator.seed(number)
+    _seed(number)
+    _seed.py_func(number)  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)
+
+
+@compiled
+def _seed(number: int) -> None:
+    np.random.seed(number)
+    random.seed(number)

@@ -1,0 +1,38 @@
+"""What an engine may ask of any method."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from gdlab.core.step_size import Plain, Unstated
+from gdlab.core.types import Floats
+from gdlab.plugins.code import REQUIRED, Code, signature
+
+Gradient = Callable[[Floats], Floats]
+"""The present batch's gradient at any θ."""
+State = Sequence[Floats]
+"""θ, then the arrays like it that the method keeps between updates. Each has a row for each run."""
+
+
+class Method(ABC):
+    """`code` takes θ, a gradient and α, then the method's memory, then parameters with defaults."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.steps: Plain = getattr(code.function, "steps", Unstated())
+        further = signature(code.function)[3:]
+        self.memory = tuple(name for name, default in further if default is REQUIRED)
+        self.parameters = tuple(name for name, default in further if default is not REQUIRED)
+
+    @abstractmethod
+    def update(self, state: State, gradient: Gradient, alpha: Floats, parameters: Floats) -> State:
+        """The state after one update. `alpha` and each row of `parameters` have a value for each run."""
+
+    def rows_read(self, batch_size: int) -> int:
+        """By one update. An epoch is over once m rows are read."""
+        return batch_size
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Method) and self.code.digest == other.code.digest
+
+    def __hash__(self) -> int:
+        return hash(self.code.digest)

@@ -1,0 +1,1 @@
+"""What is minimised: a linear model on data, or a plain function of θ."""

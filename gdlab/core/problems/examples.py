@@ -1,0 +1,95 @@
+"""The examples that a linear model is fitted to."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gdlab.core.jit.lanes import StaysAligned, aligned_zeros, padded
+from gdlab.core.problems.factor import Factor, factorize
+from gdlab.core.problems.scaling import Scaling
+from gdlab.core.types import Floats
+
+_SAMPLE_CELLS = 2**20
+
+
+class Examples(StaysAligned):
+    """The given arrays are let go once both `rows` and `factor` have been made from them."""
+
+    def __init__(self, X: Floats, y: Floats, normalization: Scaling, normalize: bool = True) -> None:
+        self.normalization, self.normalize = normalization, normalize
+        self.scaling = normalization if normalize else normalization.identity()
+        """What takes the given X to the one that θ is optimized on."""
+        self.count, self.size = len(y), normalization.intercept + X.shape[1]
+        self.width = padded(self.size + 1)
+        self._given: tuple[Floats, Floats] | None = (X, y)
+        self._rows: Floats | None = None
+        self._factor: Factor | None = None
+        self._largest_norm = 0.0
+
+    @property
+    def rows(self) -> Floats:
+        """[1, x₁ … xₙ, y, 0 …] for each example, scaled, and padded to whole cache lines."""
+        if self._rows is None:
+            rows = aligned_zeros(self.count, self.width)
+            self._largest_norm = self.scaling.write_rows(*self.arrays, rows, self.scaling.intercept)
+            self._rows = rows
+            self._let_go()
+        return self._rows
+
+    @property
+    def X(self) -> Floats:
+        return self.rows[:, : self.size]
+
+    @property
+    def y(self) -> Floats:
+        return self.rows[:, self.size]
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats]:
+        """X and y as given. If those are gone, they are worked back from the rows."""
+        return self._given or (self.scaling.restore(self.X[:, self.scaling.intercept :]), self.y.copy())
+
+    @property
+    def factor(self) -> Factor:
+        if self._factor is None:
+            self._factor = factorize(*self.arrays, self.normalization)
+            self._let_go()
+        return self._factor
+
+    @property
+    def largest_norm(self) -> float:
+        """The greatest ‖x‖², which is the curvature of the steepest single example's cost."""
+        return self._largest_norm if len(self.rows) else 0.0
+
+    @cached_property
+    def sample(self) -> "Examples":
+        """The first 8 MB of rows, which is enough to time an update."""
+        few = max(1, _SAMPLE_CELLS // self.width)
+        if few >= self.count:
+            return self
+        if self._given:
+            return Examples(self._given[0][:few], self._given[1][:few], self.normalization, self.normalize)
+        X = self.X[:few, self.scaling.intercept :]
+        return Examples(np.array(X), np.array(self.y[:few]), self.normalization, normalize=False)
+
+    def normalized(self) -> "Examples":
+        examples = Examples(*self.arrays, self.normalization)
+        examples._factor = self.factor
+        return examples
+
+    def move_to_disk(self, path: Path) -> None:
+        """Keep the rows in a file, which processes on this machine then share."""
+        if not isinstance(self.rows, np.memmap):
+            np.save(path, self.rows)
+            self._rows = np.load(path, mmap_mode="c")
+
+    def _let_go(self) -> None:
+        if self._rows is not None and self._factor is not None:
+            self._given = None
+            vars(self).pop("sample", None)  # It may hold a view of them.
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {"_rows": self.rows, "_given": None, "_factor": None}
+        return {name: value for name, value in vars(self).items() if name != "sample"} | state

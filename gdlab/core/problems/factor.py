@@ -1,0 +1,119 @@
+"""All that least squares needs to know about m rows, in at most n of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gdlab.core.jit.compiling import one_blas_thread
+from gdlab.core.jit.lanes import aligned_zeros, padded
+from gdlab.core.problems.scaling import EPSILON, Scaling, mean_and_std
+from gdlab.core.types import Floats
+
+WELL_CONDITIONED = 1e5
+"""Up to this condition number the normal equations keep 11 digits, and they are far quicker than QR."""
+
+Decomposition = tuple[Floats, Floats, Floats, float]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A singular value decomposition of the normalised features. For any slopes w on them,
+
+    mean((Xw − y)²) = ‖singular · (directions @ w) − target‖² + leftover, with y centred like X.
+    """
+
+    m: int
+    scaling: Scaling
+    y_mean: float
+    y_std: float
+    singular: Floats
+    directions: Floats
+    target: Floats
+    leftover: float
+
+    def rows(self, scaling: Scaling) -> Floats:
+        """A few examples whose sum of squared errors, plus `leftover`, is the data's mean squared error."""
+        first, (rank, n) = int(scaling.intercept), self.directions.shape
+        factor = scaling.informative / scaling.std
+        rows = aligned_zeros(first + rank or 1, padded(first + n + 1))
+        rows[first : first + rank, first : first + n] = (
+            self.singular[:, None] * self.directions * (self.scaling.std * factor)
+        )
+        rows[first : first + rank, first + n] = self.target
+        if first:
+            rows[0, 0], rows[0, 1 + n] = 1.0, self.y_mean
+            rows[0, 1 : 1 + n] = (self.scaling.mean - scaling.mean) * factor
+        return rows
+
+
+def factorize(X: Floats, y: Floats, scaling: Scaling) -> Factor:
+    """`scaling` is the one that normalises X."""
+    (m, n), intercept = X.shape, scaling.intercept
+    (y_mean,), (y_std,) = mean_and_std(y.reshape(m, 1))
+    y_shift = y_mean if intercept else 0.0
+    with one_blas_thread():
+        if m > n:
+            found = _tall_by_normal_equations(_blocks(X, y, scaling, y_shift), m)
+            found = found or _by_svd(_triangle(_blocks(X, y, scaling, y_shift), m), scaling, m)
+        else:
+            rows = next(_blocks(X, y, scaling, y_shift)) / np.sqrt(m)
+            if intercept:  # Centred rows sum to zero; a reflection takes out the redundant one.
+                rows = rows[1:] - rows[0] / (np.sqrt(m) + 1)
+            found = _wide_by_normal_equations(rows) or _by_svd(rows, scaling, m)
+    singular, directions, target, leftover = found
+    return Factor(
+        m, scaling, float(y_mean), float(y_std), singular, directions * scaling.informative, target, leftover
+    )
+
+
+def _blocks(X: Floats, y: Floats, scaling: Scaling, y_shift: float) -> Iterator[Floats]:
+    """[x, y], normalised, in blocks that fit the cache."""
+    m, n = X.shape
+    size = max(1024, 4 * n)
+    buffer = np.empty((min(size, m), n + 1))
+    for start in range(0, m, size):
+        block = buffer[: m - start]
+        scaling.write_rows(X[start : start + size], y[start : start + size] - y_shift, block, ones=False)
+        yield block
+
+
+def _tall_by_normal_equations(blocks: Iterator[Floats], m: int) -> Decomposition | None:
+    gram = np.asarray(sum(block.T @ block for block in blocks)) / m
+    values, vectors = np.linalg.eigh(gram[:-1, :-1])
+    if not len(values) or values[0] * WELL_CONDITIONED <= values[-1]:
+        return None
+    singular = np.sqrt(values)
+    target = gram[-1, :-1] @ vectors / singular
+    leftover = float(gram[-1, -1] - target @ target)
+    if leftover * WELL_CONDITIONED <= values[-1] * (target @ (target / values)):
+        return None  # The fit is so close that this subtraction has lost J*'s digits.
+    return singular, vectors.T, target, leftover
+
+
+def _wide_by_normal_equations(rows: Floats) -> Decomposition | None:
+    features, y = rows[:, :-1], rows[:, -1]
+    values, vectors = np.linalg.eigh(features @ features.T)
+    if not len(values) or values[0] * WELL_CONDITIONED <= values[-1]:
+        return None
+    singular = np.sqrt(values)
+    return singular, (vectors / singular).T @ features, y @ vectors, 0.0
+
+
+def _triangle(blocks: Iterator[Floats], m: int) -> Floats:
+    triangle = np.linalg.qr(next(blocks), mode="r")
+    for block in blocks:
+        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+    return np.asarray(triangle / np.sqrt(m), dtype=np.float64)
+
+
+def _by_svd(rows: Floats, scaling: Scaling, m: int) -> Decomposition:
+    features, y = rows[:, :-1], rows[:, -1]
+    left, singular, directions = np.linalg.svd(features, full_matrices=False)
+    # A column far from zero was rounded coarsely before centring, which must not pass for a new direction.
+    coarseness = np.max(scaling.informative * np.abs(scaling.mean) / scaling.std, initial=0.0)
+    rounding = EPSILON * (8 * max(np.sqrt(m), features.shape[1]) * singular.max(initial=0.0) + 2 * coarseness)
+    kept = singular > rounding
+    target = y @ left[:, kept]
+    missed = y - left[:, kept] @ target
+    return singular[kept], directions[kept], target, float(missed @ missed)

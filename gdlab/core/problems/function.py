@@ -1,0 +1,154 @@
+"""The problem of minimising a plain function of θ."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gdlab.core import objectives
+from gdlab.core.problems.problem import ALL_ROWS, Problem
+from gdlab.core.step_size import Landscape
+from gdlab.core.types import Floats
+from gdlab.errors import InputError
+from gdlab.plugins.code import Code, Loader, choose
+
+_DIFFERENCE = 6e-6
+"""The cube root of float64's precision: the best step for a central difference."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    name: str
+    code: Code
+    parameters: Mapping[str, Any]
+
+    @classmethod
+    def parse(cls, value: object, load: Loader) -> Self:
+        name, function, given = choose("objective", value, objectives, load)
+        return cls(name, function, function.arguments("objective", given, skip=1))
+
+    @property
+    def known(self) -> objectives.objective:
+        return getattr(self.code.function, "objective", objectives.objective())
+
+
+class PlainFunction(Problem):
+    """It runs as plain Python, one θ at a time, so that it may call anything."""
+
+    code: Code
+
+    def __init__(self, objective: Objective, init: str | tuple[float, ...]) -> None:
+        known = objective.known
+        if not known.dimensions and isinstance(init, str):
+            raise InputError(
+                f"Say where {objective.name} starts, as in 'init=[0,0]', or state its dimensions."
+            )
+        self.objective, self.code, self._known = objective, objective.code, known
+        self.size = known.dimensions or len(init)
+        self.names = tuple(f"theta_{j}" for j in range(self.size))
+        self._landscapes: dict[bytes, Landscape] = {}
+
+    def cost(self, thetas: Floats) -> Floats:
+        costs = np.full(len(thetas), np.nan)
+        for row in _finite_rows(thetas):
+            costs[row] = self._cost_at(thetas[row])
+        return costs
+
+    def gradient(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
+        gradients = np.full(thetas.shape, np.nan)
+        for row in _finite_rows(thetas):
+            gradients[row] = self._gradient_at(thetas[row])
+        return gradients
+
+    @property
+    def optimum(self) -> Floats | None:
+        return None if self._known.optimum is None else np.array(self._known.optimum, dtype=np.float64)
+
+    @property
+    def optimum_cost(self) -> float | None:
+        return None if self._known.minimum is None else float(self._known.minimum)
+
+    def theta_error(self, theta: Floats) -> float | None:
+        if (optimum := self.optimum) is None:
+            return None
+        return float(np.hypot.reduce(theta - optimum, initial=0.0) / (np.linalg.norm(optimum) or 1))
+
+    def measure(self, thetas: Floats) -> tuple[Floats, Floats]:
+        with self.code.running(), np.errstate(all="ignore"):
+            cost, distance = super().measure(thetas)
+        least = self.optimum_cost
+        if least is not None and (cost < least - 1e-3 * (abs(least) or 1e-6)).any():
+            lowest = f"{np.nanmin(cost):.6g}, below its stated minimum of {least:g}"
+            raise InputError(f"{self.code.place}: the function reached {lowest}.")
+        return cost, distance
+
+    def check_gradient(self, start: Floats) -> None:
+        """A wrong gradient would pass for convergence, or for a wrong α."""
+        if self._known.gradient is None or self.code.built_in or self.size > 1000:
+            return
+        theta = start + 0.0137 * np.arange(1, self.size + 1) / self.size  # Off any kink or symmetry
+        with self.code.running(), np.errstate(all="ignore"):
+            stated, measured = self._gradient_at(theta), self._numerical_gradient(theta)
+            allowed = 1e-2 * np.abs(measured).max() + 1e-8 * (1 + abs(self._cost_at(theta)))
+        if (differences := np.abs(stated - measured)).max() > allowed:
+            j = int(differences.argmax())
+            raise InputError(
+                f"{self.code.place}: the stated gradient does not fit the function."
+                f" Near the start it gives {stated[j]:.4g} for θ[{j}], but the slope is {measured[j]:.4g}."
+            )
+
+    def random_start(self, generator: np.random.Generator) -> Floats:
+        return self._known.spread * generator.standard_normal(self.size)
+
+    def landscape(self, start: Floats, batch_size: int) -> Landscape:
+        if start.tobytes() not in self._landscapes or self.code.draws_random_numbers:
+            with self.code.running(), np.errstate(all="ignore"):
+                self._landscapes[start.tobytes()] = self._explore(start)
+        return self._landscapes[start.tobytes()]
+
+    def _cost_at(self, theta: Floats) -> float:
+        try:
+            value = np.asarray(self.code.function(theta.copy(), **self.objective.parameters))
+        except OverflowError:  # Python's `math` raises where NumPy returns infinity.
+            return np.inf
+        if value.size != 1 or value.dtype.kind not in "fiu":
+            raise InputError(f"{self.code.place}: {self.code.name}() must return one number.")
+        return float(value.item())
+
+    def _gradient_at(self, theta: Floats) -> Floats:
+        if self._known.gradient is None:
+            return self._numerical_gradient(theta)
+        slope = self._known.gradient(theta.copy(), **self.objective.parameters)
+        return np.asarray(slope, dtype=np.float64).reshape(self.size)
+
+    def _numerical_gradient(self, theta: Floats) -> Floats:
+        nudges = np.diag(_DIFFERENCE * np.maximum(np.abs(theta), 1))
+        rises = np.array([self._cost_at(theta + h) - self._cost_at(theta - h) for h in nudges])
+        return np.asarray(rises / (2 * nudges.diagonal()))
+
+    def _explore(self, start: Floats) -> Landscape:
+        """Walk downhill for a while, raising the estimate of the curvature whenever a step disproves it."""
+        theta, slope, value = start, self._gradient_at(start), self._cost_at(start)
+        if not np.isfinite([value, *slope]).all():
+            raise InputError(
+                f"{self.objective.name} is not finite at θ = {start.tolist()}. Choose another init."
+            )
+        reach = max(float(np.linalg.norm(start)), 1.0)
+        curvature = max(self._known.curvature, float(np.linalg.norm(slope)) / reach) or 1.0
+        for _ in range(200):
+            step = slope / curvature
+            if np.linalg.norm(step) < 1e-6 * reach:
+                break
+            next_slope, next_value = self._gradient_at(theta - step), self._cost_at(theta - step)
+            if next_value < value and np.linalg.norm(next_slope - slope) <= 1.01 * np.linalg.norm(slope):
+                theta, slope, value = theta - step, next_slope, next_value
+            else:
+                curvature *= 2
+        # Half the step that worked, since the rest of the way is unexplored.
+        return Landscape(2 * curvature, 2 * curvature, max(float(np.linalg.norm(theta - start)), 0.1))
+
+
+def _finite_rows(thetas: Floats) -> list[int]:
+    """The function is not called for a run that has diverged."""
+    return list(np.flatnonzero(np.isfinite(thetas).all(axis=1)).tolist())

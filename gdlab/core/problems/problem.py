@@ -1,0 +1,116 @@
+"""What the engines, the driver and the diagnosis may ask of any problem."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from gdlab.core.step_size import Landscape
+from gdlab.core.types import Floats
+from gdlab.plugins.code import Code
+
+if TYPE_CHECKING:
+    from gdlab.core.problems.examples import Examples
+    from gdlab.core.problems.quadratic import Quadratic
+
+ALL_ROWS = slice(None)
+
+
+class Problem(ABC):
+    """A cost J(θ) to minimise.
+
+    θ is the one being optimized, which for a linear model is usually on normalised features. Where a
+    parameter is called `thetas`, it holds a row for each run.
+    """
+
+    names: tuple[str, ...]
+    """Of θ's values, without the intercept."""
+    size: int
+    """The length of θ."""
+    intercept: bool = False
+    m: int = 1
+    """The number of examples. A problem without any counts as one, so that an epoch is one update."""
+    examples: "Examples | None" = None
+    code: Code | None = None
+    """The function that gives the cost, if a config names one."""
+
+    @abstractmethod
+    def cost(self, thetas: Floats) -> Floats:
+        """J"""
+
+    @abstractmethod
+    def gradient(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
+        """∇J, as the examples with these indices estimate it."""
+
+    @abstractmethod
+    def landscape(self, start: Floats, batch_size: int) -> Landscape:
+        """What α is chosen by."""
+
+    @abstractmethod
+    def random_start(self, generator: np.random.Generator) -> Floats: ...
+
+    # What a problem may offer. Each is computed when first needed.
+
+    @property
+    def quadratic(self) -> "Quadratic | None":
+        """J in closed form, which gives exact theory and a short cut for a full batch."""
+        return None
+
+    @property
+    def optimum(self) -> Floats | None:
+        """θ*"""
+        return None
+
+    @property
+    def optimum_cost(self) -> float | None:
+        """J*"""
+        return None
+
+    @property
+    def scale(self) -> float:
+        """The J − J* that a gap of 1 stands for."""
+        return 1.0
+
+    def theta_error(self, theta: Floats) -> float | None:
+        return None
+
+    def validation_cost(self, thetas: Floats) -> Floats | None:
+        """J on the held-out rows, without the penalty."""
+        return None
+
+    def normalized(self) -> "Problem":
+        """The same problem on normalised features."""
+        return self
+
+    def penalised(self, l2: float) -> "Problem":
+        """The same problem with this ridge penalty, if it takes one."""
+        return self
+
+    def with_examples(self, examples: "Examples | None") -> Self:
+        """A copy that reads these rows. What has been computed from the former ones is kept."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), examples=examples)
+        return other
+
+    def measure(self, thetas: Floats) -> tuple[Floats, Floats]:
+        """J, and the gap. Where J* is unknown, the gradient's norm stands in for the gap."""
+        cost = self.cost(thetas)
+        if self.optimum_cost is None:
+            return cost, np.hypot.reduce(self.gradient(thetas), axis=1, initial=0.0)
+        return cost, np.abs(cost - self.optimum_cost) / self.scale
+
+    def constrained(self, thetas: Floats) -> Floats:
+        """θ with 0 for the values that must have no weight."""
+        return thetas
+
+    def check_gradient(self, start: Floats) -> None:  # noqa: B027
+        """Raise if the gradient does not fit the cost near this θ."""
+
+    def to_data_units(self, theta: Floats) -> Floats:
+        return theta
+
+    def from_data_units(self, theta: Floats) -> Floats:
+        return theta
+
+    def to_normalized(self, theta: Floats) -> Floats:
+        return theta

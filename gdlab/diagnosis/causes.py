@@ -1,0 +1,200 @@
+"""Why a run fell short. A finding is the cause's name and a sentence with its numbers.
+
+Where the cause is unknown, the finding describes the curve and claims none.
+"""
+
+import numpy as np
+
+from gdlab.core.descent.settings import DEFAULTS
+from gdlab.core.descent.solution import Solution
+from gdlab.core.problems.quadratic import Quadratic
+from gdlab.diagnosis import conditioning, theory
+from gdlab.diagnosis.curve import Tail
+from gdlab.diagnosis.rounding import rounded_up
+
+Finding = tuple[str, str]
+
+
+def find(solution: Solution) -> Finding | None:
+    problem, goal = solution.problem, solution.plan.goal
+    tol = goal.tol or DEFAULTS["tol"]
+    if solution.outcome == "converged":
+        return _lagging_theta(solution)
+    if solution.outcome == "diverged":
+        cause, finding = _above_limit(solution) or _exploded(solution)
+    elif not goal.tol and solution.history.arrival(goal._replace(tol=tol)) is not None:
+        ending = f"the {_distance(solution)} ended at {solution.distance:.2g}"
+        return "no_tolerance", f"With tol=0 no run counts as converged; {ending}."
+    elif problem.quadratic and solution.distance <= theory.rounding_floor(problem.quadratic) > tol:
+        ending = f"the gap is down to {solution.distance:.2g}"
+        return "rounding", f"tol = {tol:g} is lost in float64's rounding: {ending}."
+    else:
+        cause, finding = _above_limit(solution) or _by_theory(solution, tol) or _by_curve(solution, tol)
+
+    if not (numbers := conditioning.bad_scaling(problem)):
+        return cause, finding
+    scaling = "features are badly scaled (condition number {:.2g}; {:.2g} once normalised)".format(*numbers)
+    if cause in ("out_of_epochs", "alpha_too_small", "decayed_too_soon"):
+        return "badly_scaled", f"The {scaling}, and the gap is still {solution.distance:.2g}."
+    return cause, f"{finding} Also, the {scaling}."
+
+
+def _above_limit(solution: Solution) -> Finding | None:
+    plan, history = solution.plan, solution.history
+    limit, alpha = plan.alpha_limit(solution.problem), float(history.alpha.max())
+    if limit is None or alpha < limit.alpha:
+        return None
+    worse = solution.outcome == "diverged" or Tail.of(solution, 0.1).gaps.max() > history.distance[0]
+    if not worse and not (limit.exact and plan.settings.schedule.constant):
+        return None
+    batch = f"batch size {plan.batching.batch_size:,}" if plan.noisy else "full batch"
+    kind = "the limit" if limit.exact else "the safe bound"
+    name = plan.settings.optimizer.name
+    return "alpha_too_large", f"α = {alpha:.4g} is above {kind} for {name} at {batch}, α < {limit.alpha:.4g}."
+
+
+def _exploded(solution: Solution) -> Finding:
+    plan, start, cost = solution.plan, solution.history.cost[0], solution.cost
+    if cost < start and solution.optimum_cost is None:
+        return "unbounded", f"The cost fell to {cost:.3g} and then was not finite: it may have no minimum."
+    growth = (
+        f"grew from {start:.3g} to {cost:.3g}" if cost > start else f"was {cost:.3g}, and then not finite"
+    )
+    if not plan.method.code.built_in:
+        return "exploded", f"The cost {growth}."
+    alpha, name = solution.history.alpha.max(), plan.settings.optimizer.name
+    return "alpha_too_large", f"α = {alpha:.4g} is too large for {name}: the cost {growth}."
+
+
+def _by_theory(solution: Solution, tol: float) -> Finding | None:
+    """For a rule that is linear in the gradient, on a quadratic."""
+    plan, history, problem = solution.plan, solution.history, solution.problem
+    if (dynamics := theory.dynamics(problem, plan)) is None:
+        return None
+    updates = solution.trace.updates
+    mean_alpha = float(np.trapezoid(history.alpha, history.update)) / updates
+    without_noise = dynamics.gap_after(mean_alpha, updates * np.linspace(0.9, 1, 8)).max()
+    tail = Tail.level(solution)
+    if plan.noisy and without_noise < np.median(tail.gaps) / 3 and tail.gaps.mean() > tol:
+        return _hovering(solution)
+    if _decayed(solution) and without_noise > tol:
+        return _decay(solution)
+
+    outlook = _unfinished(solution, tol)
+    epochs = theory.forecast(problem, plan, tol)
+    if epochs is not None and epochs > plan.epochs:
+        count = f"{epochs:,}" if theory.is_exact(problem, plan) else f"about {rounded_up(epochs):,.10g}"
+        so_far = f"after {plan.epochs:,} it is {solution.distance:.2g}"
+        outlook = f"a gap of {tol:g} would take {count} epochs, and {so_far}."
+    needed = dynamics.updates_needed(plan.alpha, tol) or theory.FOREVER
+    with_twice = dynamics.updates_needed(2 * plan.alpha, tol) or theory.FOREVER
+    room = plan.alpha < plan.auto_alpha(problem) / 2 and theory.is_quiet(problem, plan, 1.5 * plan.alpha, tol)
+    if room and needed > updates and (with_twice < 0.75 * needed or needed == theory.FOREVER):
+        return "alpha_too_small", f"α = {plan.alpha:.4g} is too small: {outlook}"
+    if not theory.is_exact(problem, plan) or needed <= updates:
+        return "out_of_epochs", _capitalised(outlook)
+    best = dynamics.best_alpha(tol)
+    if plan.alpha > best and dynamics.gap_after(best, updates) < solution.distance / 10:
+        return (
+            "alpha_too_large",
+            f"α = {plan.alpha:.6g} is so near the limit that θ swings to and fro: {outlook}",
+        )
+    return "out_of_epochs", f"With a condition number of {dynamics.condition_number:.3g}, {outlook}"
+
+
+def _by_curve(solution: Solution, tol: float) -> Finding:
+    plan, problem, gaps, name = (
+        solution.plan,
+        solution.problem,
+        solution.history.distance,
+        _distance(solution),
+    )
+    tail, understood = (
+        Tail.of(solution),
+        plan.method.code.built_in and not (problem.code and not problem.code.built_in),
+    )
+    if not understood and (solution.path == solution.path[0]).all():
+        return "no_movement", f"θ was at its start at every check, where the {name} is {gaps[0]:.2g}."
+    if len(tail.gaps) < 3 or tail.gaps.max() <= tol:
+        return "out_of_epochs", _capitalised(_unfinished(solution, tol))
+    if not tail.is_falling and tail.circles_the_optimum:
+        return _hovering(solution)
+    if understood and _decayed(solution):
+        return _decay(solution)
+    # It has gained little, and still gains as fast as ever.
+    crawls = gaps[-1] > gaps[0] / 2 and tail.gaps[0] - gaps[-1] >= (gaps[0] - gaps[-1]) / 4 >= 0
+    crawls = crawls and bool((np.diff(gaps) <= 0).mean() > 0.9)
+    if (crawls or (understood and tail.is_falling)) and plan.alpha < (auto := plan.auto_alpha(problem)) / 2:
+        return (
+            "alpha_too_small",
+            f"α = {plan.alpha:.4g} is too small (auto is {auto:.2g}): {_unfinished(solution, tol)}",
+        )
+    if crawls or tail.is_falling:
+        return "out_of_epochs", _capitalised(_unfinished(solution, tol))
+    if tail.trend > 1.001 and (np.diff(tail.gaps) >= 0).all():
+        return (
+            "rising",
+            f"The {name} is rising: it fell to {gaps.min():.3g} at best, and ended at {gaps[-1]:.3g}.",
+        )
+    return "levelled_off", f"The {name} has levelled off: it stays {Tail.level(solution)}."
+
+
+def _hovering(solution: Solution) -> Finding:
+    plan, noisy = solution.plan, solution.plan.noisy or bool(solution.plan.random_code)
+    opening = "Stuck at the noise floor" if noisy else "The steps keep overshooting"
+    goal = f", where tol is {plan.settings.tol:g}" if plan.settings.tol else ""
+    return "noise_floor" if noisy else "overshooting", (
+        f"{opening}: with α = {solution.history.alpha[-2:][0]:.3g} the {_distance(solution)} hovers"
+        f" {Tail.level(solution)}{goal}."
+    )
+
+
+def _decayed(solution: Solution) -> bool:
+    alphas, updates = solution.history.alpha, solution.history.update
+    return bool(alphas[-1] < alphas.max() and np.trapezoid(alphas, updates) < alphas.max() * updates[-1] / 3)
+
+
+def _decay(solution: Solution) -> Finding:
+    alphas = solution.history.alpha
+    return "decayed_too_soon", (
+        f"The schedule decayed too soon: α fell from {alphas.max():.3g} to {alphas[-1]:.2g}"
+        f" and left the {_distance(solution)} at {solution.distance:.2g}."
+    )
+
+
+def _unfinished(solution: Solution, tol: float) -> str:
+    gap, epochs = solution.distance, solution.plan.epochs
+    state = f"was {gap:.2g}, above {tol:g}" if gap > tol else f"had only just reached {tol:g}"
+    return f"the {epochs:,} epoch{'s' * (epochs != 1)} ran out when the {_distance(solution)} {state}."
+
+
+def _lagging_theta(solution: Solution) -> Finding | None:
+    problem, quadratic = solution.problem, solution.problem.quadratic
+    if (
+        quadratic is None
+        or (error := quadratic.theta_error(solution.theta_optimized)) <= conditioning.THETA_TOLERANCE
+    ):
+        return None
+    finding = (
+        f"The fit converged but θ did not: its slopes are {error:.0%} away from θ*{_best_slopes(quadratic)}"
+    )
+    if pair := conditioning.nearly_collinear(problem):
+        finding += ", as {} and {} are nearly collinear: leave one out, or add a penalty".format(*pair)
+    return "theta_not_converged", f"{finding}."
+
+
+def _best_slopes(quadratic: Quadratic) -> str:
+    """If they are few, and with what is only rounding error as 0."""
+    slopes = quadratic.scaling.to_data_units(quadratic.optimum)[quadratic.intercept :]
+    if len(slopes) > 4:
+        return ""
+    real = np.abs(slopes) * quadratic.factor.scaling.std > 1e-6 * quadratic.optimum_norm
+    return f" = ({', '.join(f'{value:.3g}' for value in np.where(real, slopes, 0))})"
+
+
+def _distance(solution: Solution) -> str:
+    return solution.history.distance_name.replace("_", " ")
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]

@@ -1,0 +1,215 @@
+"""Settings under which a run that fell short converges, and no later than it would with more epochs.
+
+On a quadratic they come from theory or have been tried. For a plain function they are a rule of thumb.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from gdlab.core.descent.plan import Plan, make_plan
+from gdlab.core.descent.settings import DEFAULTS, MOST_EPOCHS, Settings
+from gdlab.core.problems.problem import Problem
+from gdlab.core.problems.quadratic import Quadratic
+from gdlab.diagnosis import conditioning, theory, trials
+from gdlab.diagnosis.rounding import rounded_down, rounded_up
+
+Fix = dict[str, Any]
+"""Config keys with their new values."""
+
+_SCALES = (100, 30, 10, 3, 1.9, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 0.008, 0.004, 0.002)
+"""Of `auto`: the α that are tried."""
+_RIDGE = 0.01
+_STILL_FALLING = ("out_of_epochs", "alpha_too_small", "badly_scaled", "theta_not_converged")
+
+
+class Option(NamedTuple):
+    epochs: float
+    """To converge."""
+    fix: Fix
+
+
+_raced: WeakKeyDictionary[Problem, dict[Any, Option | None]] = WeakKeyDictionary()
+"""Runs that differ only in α or the schedule share their trials."""
+
+
+def needs_trials(problem: Problem, plan: Plan, cause: str) -> bool:
+    return problem.quadratic is not None and cause != "no_tolerance" and not theory.is_exact(problem, plan)
+
+
+def find(problem: Problem, plan: Plan, cause: str) -> Fix:
+    tol = plan.settings.tol or DEFAULTS["tol"]
+    if cause == "no_tolerance":
+        return {"tol": tol}
+    if problem.quadratic is None:
+        return _changes(plan, _rule_of_thumb(plan, cause, tol))
+    eased, fix = _eased(problem, plan, cause)
+    assert eased.quadratic
+    if cause == "theta_not_converged":
+        tol = conditioning.tol_for_theta(eased.quadratic)
+    tol = max(tol, theory.rounding_floor(eased.quadratic))
+    eased_plan = _changed(eased, plan, {"init": fix["init"]} if "init" in fix else {})
+
+    for goal in dict.fromkeys([tol, max(tol, _practical_tol(eased.quadratic, eased_plan))]):
+        best = _best_change(eased, eased_plan, goal)
+        # Another model has another optimum, so more epochs on this one are no rival.
+        rival = not (fix and cause == "theta_not_converged")
+        own, decided = _more_epochs(problem, plan, goal, best) if rival else (None, True)
+        if own:
+            return _changes(plan, own.fix | {"tol": goal})
+        if best and (decided or goal != tol or cause not in _STILL_FALLING):
+            break
+    if best is None:
+        return {}
+    return _changes(plan, fix | best.fix | {"tol": goal})
+
+
+def _eased(problem: Problem, plan: Plan, cause: str) -> tuple[Problem, Fix]:
+    """The problem with normalised features or a penalty, where it needs them, and the fix that gives it."""
+    fix: Fix = {}
+    if conditioning.bad_scaling(problem):
+        problem, fix = problem.normalized(), {"dataset.normalize": True}
+        if plan.settings.init != "zeros":
+            fix["init"] = "zeros"
+    if cause == "theta_not_converged" and conditioning.nearly_collinear(problem):
+        fix["l2"] = plan.settings.l2 + _RIDGE
+        problem = problem.penalised(fix["l2"])
+    return problem, fix
+
+
+def _practical_tol(quadratic: Quadratic, plan: Plan) -> float:
+    """The gap that batch descent reaches in good time."""
+    plain = theory.plain_descent(quadratic, plan.start)
+    updates = min(MOST_EPOCHS, plain.practical_updates) // 2
+    return rounded_up(float(plain.gap_after(plain.max_stable_alpha / 2, updates)), 1)
+
+
+def _best_change(problem: Problem, plan: Plan, tol: float) -> Option | None:
+    """The least drastic one: keep the rule and the batch size if possible, then the rule, then neither."""
+    assert problem.quadratic
+    if plan.noisy and (option := _by_trial(problem, plan, tol, {})):
+        return option
+    if dynamics := theory.dynamics(problem, plan):
+        return _by_theory(dynamics, plan, tol, {})
+    return (
+        _by_trial(problem, plan, tol, {"batch_size": "full"})
+        or _by_trial(problem, plan, tol, {"batch_size": "full", "schedule": "cosine"})
+        or _by_theory(theory.plain_descent(problem.quadratic, plan.start), plan, tol, {"optimizer": "gd"})
+    )
+
+
+def _by_theory(dynamics: theory.PlainDynamics, plan: Plan, tol: float, fix: Fix) -> Option | None:
+    if not dynamics.is_practical(tol):
+        return None
+    alpha = dynamics.best_alpha(tol)
+    needed = dynamics.updates_needed(alpha, tol) or 0
+    latest = needed if type(dynamics) is theory.PlainDynamics else 1.3 * needed
+    fix = fix | {"batch_size": "full", "schedule": "constant", "alpha": alpha, "average": False}
+    return Option(latest, fix | {"epochs": _enough_epochs(plan, 1.05 * latest + plan.settings.patience)})
+
+
+def _by_trial(problem: Problem, plan: Plan, tol: float, changes: Fix) -> Option | None:
+    fix = {"schedule": "constant", "average": False} | changes
+    base = _changed(problem, plan, fix | {"alpha": "auto", "tol": tol})
+    constant = base.settings.schedule.constant
+    if constant and not base.goal.stops_early:
+        return None
+    epochs = trials.affordable_epochs(problem, base, len(_SCALES))
+    epochs = int(rounded_down(epochs if constant else min(epochs, 2000)))
+    parameters = tuple(plan.settings.optimizer.parameters.values())
+    key = (
+        base.method,
+        parameters,
+        base.batching,
+        base.goal,
+        base.seed,
+        base.start.tobytes(),
+        constant,
+        epochs,
+    )
+    known = _raced.setdefault(problem, {})
+    if key not in known:
+        plans = [replace(base, alpha=rounded_down(scale * base.alpha), epochs=epochs) for scale in _SCALES]
+        winner = trials.race(problem, plans)
+        known[key] = winner and Option(
+            winner.epochs, {"alpha": winner.plan.alpha, "epochs": winner.epochs_run}
+        )
+    if (found := known[key]) is None:
+        return None
+    enough = _enough_epochs(plan, found.fix["epochs"], epochs) if constant else epochs
+    return Option(found.epochs, fix | found.fix | {"epochs": enough})
+
+
+def _more_epochs(
+    problem: Problem, plan: Plan, tol: float, rival: Option | None
+) -> tuple[Option | None, bool]:
+    """The same settings with more epochs, if they are no slower than the rival; and whether that is known."""
+    within = rival.epochs if rival else math.inf
+    dynamics, patience = theory.steady_dynamics(problem, plan), plan.settings.patience
+    forecast = theory.forecast(problem, plan, tol)
+    if dynamics and not plan.noisy:
+        margin = 1.05 if theory.is_exact(problem, plan) else 1.4
+        if forecast is None or forecast > min(within * margin, dynamics.practical_updates):
+            return None, True
+        return Option(forecast, {"epochs": _enough_epochs(plan, margin * forecast + patience)}), True
+    if 2 * within < plan.epochs and tol == plan.settings.tol:
+        return None, True
+    wanted, affordable = 2 * within + 4 * patience, 2 * trials.affordable_epochs(problem, plan, 1)
+    epochs = max(int(rounded_up(min(wanted, affordable))), plan.epochs)
+    if winner := trials.race(problem, [_changed(problem, plan, {"tol": tol, "epochs": epochs})]):
+        if plan.settings.schedule.constant and plan.goal.stops_early:
+            epochs = _enough_epochs(plan, winner.epochs_run, epochs)
+        return (Option(winner.epochs, {"epochs": epochs}) if winner.epochs <= within else None), True
+    practical = theory.PRACTICAL_WORK / (problem.m * problem.size)
+    if forecast and epochs / 2 < forecast < min(2 * within, practical):
+        return Option(forecast, {"epochs": _enough_epochs(plan, 2.5 * forecast)}), True
+    return None, wanted <= affordable or dynamics is not None
+
+
+def _enough_epochs(plan: Plan, wanted: float, tried: float = math.inf) -> int:
+    """The plan's own if they will do. A trial that used all its epochs needs exactly those."""
+    if wanted >= tried:
+        return int(tried)
+    return plan.epochs if wanted <= plan.epochs else int(rounded_up(math.ceil(wanted)))
+
+
+def _changed(problem: Problem, plan: Plan, changes: Fix) -> Plan:
+    parsed = Settings.parse(changes)
+    values = {key: getattr(parsed, key) for key in changes}
+    if "alpha" in changes:
+        values["alpha_scale"] = 1.0
+    return make_plan(replace(plan.settings, **values), problem)
+
+
+def _rule_of_thumb(plan: Plan, cause: str, tol: float) -> Fix:
+    if cause in ("alpha_too_large", "alpha_too_small"):
+        fix: Fix = {"alpha": "auto", "schedule": "constant"}
+    elif cause in ("out_of_epochs", "decayed_too_soon", "overshooting"):
+        fix = {"schedule": "constant"} if cause == "decayed_too_soon" else {}
+    else:
+        return {}
+    if cause == "overshooting" or plan.method.steps.rebounds:
+        return {"alpha": "auto", "schedule": "cosine", "epochs": 10 * plan.epochs, "tol": tol}
+    return fix | {"epochs": max(10 * plan.epochs, 100_000), "tol": tol}
+
+
+def _changes(plan: Plan, fix: Fix) -> Fix:
+    """Only the keys that differ from the run's, and those that a new α needs to take effect."""
+    settings, schedule = plan.settings, plan.settings.schedule
+    current = {
+        "schedule": schedule.name if not schedule.warmup else None,
+        "batch_size": plan.batching.batch_size if plan.noisy else "full",
+        "alpha": settings.alpha or "auto",
+        "epochs": plan.epochs,
+        "tol": settings.tol,
+        "average": settings.average,
+    }
+    changes = {key: value for key, value in fix.items() if key not in current or value != current[key]}
+    if "batch_size" in changes and settings.epochs is None and fix.get("epochs") == plan.epochs:
+        changes["epochs"] = plan.epochs
+    if "alpha" in fix and settings.alpha_scale != 1:
+        changes["alpha_scale"] = 1
+    if "schedule" in fix and schedule.warmup:
+        changes["schedule.warmup"] = 0
+    return changes

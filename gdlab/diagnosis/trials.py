@@ -1,0 +1,48 @@
+"""Trial runs on a quadratic, each within a fixed amount of work."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from gdlab.core.descent.driver import Group, grouped
+from gdlab.core.descent.plan import Plan
+from gdlab.core.problems.problem import Problem
+
+_USUAL_NS, _MOST_NS = 2e8, 3e9
+_UPDATE_NS, _CHECK_NS = 20, 100
+"""What each costs beyond its arithmetic."""
+
+
+class Winner(NamedTuple):
+    plan: Plan
+    epochs: float
+    """To converge."""
+    epochs_run: float
+
+
+def affordable_epochs(problem: Problem, plan: Plan, runs: int) -> int:
+    """For that many trials like the plan: a fifth of a second's worth, or the plan's own within seconds."""
+    batching, engine = plan.batching, plan.engine(problem)
+    check = _CHECK_NS + problem.size * min(problem.size, problem.m) / 4
+    epoch = (
+        batching.updates_per_epoch * (_UPDATE_NS + engine.nanoseconds_per_update)
+        + batching.checks_per_epoch * check
+    )
+    return int(max(_USUAL_NS / (runs * epoch), min(plan.epochs, _MOST_NS / (runs * epoch)), 1))
+
+
+def race(problem: Problem, plans: Sequence[Plan]) -> Winner | None:
+    """The plan that converges first. Those that advance with it stop there."""
+    winners: list[Winner] = []
+    for indices in grouped(plans):
+        group, found = (
+            Group(problem, {index: plans[index] for index in indices}, history_cells=1),
+            len(winners),
+        )
+        with suppress(Exception):  # The user's code need not work with settings that the user never chose.
+            while group.plans and len(winners) == found:
+                for index, trace in group.advance().items():
+                    if trace.convergence:
+                        epochs_run = trace.updates / plans[index].batching.updates_per_epoch
+                        winners.append(Winner(plans[index], trace.convergence.epochs, epochs_run))
+    return min(winners, key=lambda winner: winner.epochs, default=None)

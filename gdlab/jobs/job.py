@@ -1,0 +1,88 @@
+"""A job is one run to make: its config, its problem, its plan, and its identity."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from gdlab.config.run_config import RunConfig
+from gdlab.core.descent.driver import Group
+from gdlab.core.descent.plan import Plan, make_plan
+from gdlab.core.problems.problem import Problem
+from gdlab.digests import digest
+from gdlab.jobs.loading import LoadedProblem, ProblemLoader
+from gdlab.records import identity
+from gdlab.records.colors import palette
+from gdlab.records.inputs import Input
+from gdlab.records.labels import Labels, as_shown
+from gdlab.version import NUMERICS
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    config: RunConfig
+    loaded: LoadedProblem
+    plan: Plan
+    code: Mapping[str, tuple[Input, ...]]
+    """The user's functions that the run calls, by their role."""
+    setting: str
+    key: str
+    label: str
+    color: str
+
+    @property
+    def problem(self) -> Problem:
+        return self.loaded.problem
+
+    @property
+    def name(self) -> str:
+        return self.label if self.plan.seed is None else f"{self.label} seed={self.plan.seed}"
+
+    @property
+    def code_inputs(self) -> tuple[Input, ...]:
+        return tuple(each for inputs in self.code.values() for each in inputs)
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return (self.loaded.data.inputs if self.loaded.data else ()) + self.code_inputs
+
+    @property
+    def code_digests(self) -> dict[str, str]:
+        """As a record holds them."""
+        own = {
+            role: digest(*(each.version.encode() for each in inputs)) for role, inputs in self.code.items()
+        }
+        return {"solver": f"numerics {NUMERICS}", **own}
+
+
+def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
+    """One job for each config. Those that give the same run have the same key."""
+    problems = loader.load(configs)
+    plans = [make_plan(config.settings, each.problem) for config, each in zip(configs, problems, strict=True)]
+    settings = [
+        identity.setting_id(c.params, each.problem.m) for c, each in zip(configs, problems, strict=True)
+    ]
+    firsts = {}
+    for config, loaded, plan, setting in zip(configs, problems, plans, settings, strict=True):
+        if (loaded, setting) not in firsts:
+            firsts[loaded, setting] = as_shown(config.params, plan.alpha, plan.noisy)
+    labels = Labels(list(firsts.values()))
+    looks = {
+        row: (labels.label(shown), color)
+        for (row, shown), color in zip(firsts.items(), palette(len(firsts)), strict=True)
+    }
+
+    jobs = []
+    for config, loaded, plan, setting in zip(configs, problems, plans, settings, strict=True):
+        code = loader.code_inputs.of(config.params, loaded.problem, plan)
+        versions = [each.version for inputs in code.values() for each in inputs]
+        parts = [NUMERICS, setting, loaded.id, loaded.data and loaded.data.key, plan.seed, versions]
+        key = digest(repr(parts).encode())
+        jobs.append(Job(config, loaded, plan, code, setting, key, *looks[loaded, setting]))
+    return jobs
+
+
+def compile_users_rules(jobs: Sequence[Job]) -> None:
+    """So that a mistake shows before anything is written."""
+    for job in {
+        job.plan.method: job for job in jobs if "optimizer" in job.code and job.plan.compiled
+    }.values():
+        Group(job.problem, {0: job.plan}).start()

@@ -1,0 +1,136 @@
+"""From configs to problems. Each dataset is loaded once, however many runs use it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gdlab.config.run_config import RunConfig
+from gdlab.core.problems.function import Objective, PlainFunction
+from gdlab.core.problems.linear import LinearModel
+from gdlab.core.problems.problem import Problem
+from gdlab.data import Dataset, DatasetConfig, Loader
+from gdlab.data.config import Call, File
+from gdlab.digests import digest, value_digest
+from gdlab.jobs.probing import CodeInputs
+from gdlab.records import identity
+from gdlab.records.inputs import Input, files_now, stamp_of
+from gdlab.solver import linear_model
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    """What is worth knowing about a dataset once its arrays are gone."""
+
+    version: str
+    """The same for the same numbers. For data from a function, the same but for rounding."""
+    digest: str
+    """Exact, but for the synthetic data, which gdlab vouches for."""
+    split: str | None
+    """The same for all datasets that hold out the same rows."""
+    source: str
+    notes: tuple[str, ...]
+    target: str
+    encoding: dict[str, Any]
+    held_out: int
+    path: str | None
+    inputs: tuple[Input, ...]
+    key: str
+    """What a stored run must share with it to be reused, and then predict and reproduce as this one would."""
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedProblem:
+    problem: Problem
+    name: str
+    id: str
+    data: DataFacts | None = None
+
+
+class ProblemLoader:
+    """Serves one command."""
+
+    def __init__(self) -> None:
+        self.code_inputs = CodeInputs()
+        self._models: dict[tuple[str, bool], tuple[LinearModel, DataFacts]] = {}
+        self._problems: dict[tuple[Any, ...], LoadedProblem] = {}
+
+    def load(self, configs: Sequence[RunConfig]) -> list[LoadedProblem]:
+        """The raw tables are let go on return."""
+        tables = Loader()
+        return [
+            self._function(config, config.subject)
+            if isinstance(config.subject, Objective)
+            else self._regression(config, config.subject, tables)
+            for config in configs
+        ]
+
+    def _function(self, config: RunConfig, objective: Objective) -> LoadedProblem:
+        function = PlainFunction(objective, config.settings.init)
+        key = (objective.name, objective.code.digest, repr(objective.parameters), function.size)
+        if key not in self._problems:
+            name = " ".join([objective.name, *(f"{k}={v}" for k, v in objective.parameters.items())])
+            version = None if objective.code.built_in else objective.code.digest
+            problem_id = identity.function_id(config.params, function.size, version)
+            self._problems[key] = LoadedProblem(function, name, problem_id)
+        return self._problems[key]
+
+    def _regression(self, config: RunConfig, subject: DatasetConfig, tables: Loader) -> LoadedProblem:
+        l2 = config.settings.l2
+        if (subject, l2) not in self._problems:
+            key = (identity.dataset_id(config.params), subject.normalize)
+            if key not in self._models:
+                stamp = _stamp(subject)  # Before reading, so that an edit meanwhile shows.
+                dataset = tables.load(subject)
+                model = linear_model(dataset, subject.normalize, subject.intercept)
+                self._models[key] = model, _facts(dataset, config, subject, stamp)
+            model, data = self._models[key]
+            details = [f"{model.m:,} × {len(model.names):,}"]
+            details += [f"l2={l2:.10g}" + ("" if subject.normalize else " on raw features")] if l2 else []
+            details += [] if subject.intercept else ["no intercept"]
+            name = f"{config.subject_name} ({', '.join(details)})"
+            problem_id = identity.regression_id(config.params, data.version)
+            self._problems[subject, l2] = LoadedProblem(model.penalised(l2), name, problem_id, data)
+        return self._problems[subject, l2]
+
+
+def _stamp(subject: DatasetConfig) -> str | None:
+    path = Path(subject.source.path).expanduser() if isinstance(subject.source, File) else None
+    return stamp_of(path) if path and path.is_file() else None
+
+
+def _facts(dataset: Dataset, config: RunConfig, subject: DatasetConfig, stamp: str | None) -> DataFacts:
+    source, params, y_val = subject.source, config.params, dataset.y_val
+    name, function = identity.dataset_id(params), params.get("dataset.function")
+    synthetic, users = function == identity.SYNTHETIC, isinstance(source, Call) and not source.code.built_in
+    exact = identity.synthetic_version(params) if synthetic else dataset.digest
+    version, path, inputs = dataset.rounded_digest if users else exact, None, []
+    if isinstance(source, File):
+        path = str(Path(source.path).expanduser().resolve())
+        inputs = [Input(name, source.path, version, location=path, stamp=stamp)]
+    elif isinstance(source, Call) and users:
+        inputs = [
+            Input(
+                name, f"the data from {function}", version, files_now(source.code.files_read), numbers=exact
+            ),
+            CodeInputs.source(str(function), source.code),
+        ]
+    split = None
+    if y_val is not None and (synthetic or users):
+        split = identity.generated_split_id(params, len(y_val))
+    elif y_val is not None:
+        split = digest(dataset.y.tobytes(), y_val.tobytes())
+    encoding = dataset.encoding.to_json()
+    return DataFacts(
+        version=version,
+        digest=exact,
+        split=split,
+        source=dataset.source,
+        notes=dataset.notes,
+        target=dataset.target,
+        encoding=encoding,
+        held_out=0 if y_val is None else len(y_val),
+        path=path,
+        inputs=tuple(inputs),
+        key=value_digest([name, exact, dataset.target, encoding]),
+    )

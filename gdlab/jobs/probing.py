@@ -1,0 +1,87 @@
+"""The user's functions as a run's inputs: by their source, and by what they give at a few fixed points.
+
+Calling them shows what no digest of the code can, such as a file that they read or a service that they ask.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from gdlab.core.descent.plan import Plan
+from gdlab.core.jit.randomness import seeded
+from gdlab.core.problems.problem import Problem
+from gdlab.core.schedules import Clock
+from gdlab.core.types import Floats
+from gdlab.digests import value_digest
+from gdlab.errors import GdlabError
+from gdlab.plugins.code import Code
+from gdlab.records import identity
+from gdlab.records.inputs import Input, files_now
+
+_ALPHA = 0.001
+
+
+class CodeInputs:
+    """Serves one command, in which each function is probed once for each choice of its settings."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[Input, Input]] = {}
+
+    @staticmethod
+    def source(reference: str, code: Code) -> Input:
+        return Input(identity.function_name(reference), reference, code.digest, files_now(code.files))
+
+    def of(self, params: identity.Params, problem: Problem, plan: Plan) -> dict[str, tuple[Input, Input]]:
+        """Two inputs for each of the user's functions that the run calls, by its role."""
+        probes = {
+            "optimizer": (plan.method.code, _probe_method),
+            "schedule": (plan.settings.schedule.code, _probe_schedule),
+            "objective": (problem.code, _probe_objective),
+        }
+        return {
+            role: self._inputs(role, code, params, problem.size, lambda: probe(problem, plan))  # noqa: B023
+            for role, (code, probe) in probes.items()
+            if code and not code.built_in
+        }
+
+    def _inputs(
+        self, role: str, code: Code, params: Mapping[str, Any], size: int, probe: Callable[[], Floats]
+    ) -> tuple[Input, Input]:
+        reference = str(params[f"{role}.function"])
+        given = {key: value for key, value in params.items() if key.startswith(f"{role}.")}
+        name = value_digest([given | {f"{role}.function": code.digest}, size])
+        if name not in self._known:
+            try:
+                with seeded(0, 0, code.generators) if code.draws_random_numbers else nullcontext():  # noqa: SIM117
+                    with code.running(noting_files=True), np.errstate(all="ignore"):
+                        # Without the last digits, which depend on the processor
+                        values = [f"{value:.9e}" for value in np.ravel(probe()).tolist()]
+            except GdlabError:  # The points may lie outside its domain.
+                values = []
+            called = Input(name, reference, value_digest(values), files_now(code.files_read))
+            self._known[name] = self.source(reference, code), called
+        return self._known[name]
+
+
+def _points(count: int, size: int) -> Floats:
+    return np.random.default_rng(0).uniform(0.1, 0.9, (count, size)) * 3.0 ** np.arange(count)[:, None]
+
+
+def _probe_method(problem: Problem, plan: Plan) -> Floats:
+    theta, *gradients = _points(4, problem.size)[:, None]
+    state = [theta, *np.zeros((len(plan.method.memory), *theta.shape))]
+    parameters = np.array([*plan.settings.optimizer.parameters.values()]).reshape(-1, 1)
+    for gradient in gradients:
+        state = list(plan.method.update(state, gradient.__sub__, np.array([_ALPHA]), parameters))
+    return np.array(state)
+
+
+def _probe_schedule(problem: Problem, plan: Plan) -> Floats:
+    schedule, clock = plan.settings.schedule, Clock(np.append(0, 3.0 ** np.arange(11)), 10, 10_000)
+    return np.asarray(schedule.code.function(_ALPHA, clock, **schedule.parameters), dtype=np.float64)
+
+
+def _probe_objective(problem: Problem, plan: Plan) -> Floats:
+    return problem.cost(_points(3, problem.size))

@@ -1,0 +1,56 @@
+"""Every name under which gdlab stores something in MLflow. docs/tracking.md says what each holds."""
+
+# A run's files
+CONFIG_FILE, RESULT_FILE, HISTORY_FILE, FIGURE_FILE = "config.yaml", "result.json", "history.csv", "run.png"
+
+# A run's tags: its identity
+KEY = "gdlab.key"
+SETTING = "gdlab.setting"
+PROBLEM = "gdlab.problem"
+SPLIT = "gdlab.split"
+SEED = "gdlab.seed"
+INPUTS = "gdlab.inputs"
+NUMERICS = "gdlab.numerics"
+FORMAT = "gdlab.format"
+ENTRY = "gdlab.entry"
+# How it is shown
+LABEL = "gdlab.config"
+PROBLEM_NAME = "gdlab.problem_name"
+COMMAND = "gdlab.command"
+CONFIG_FILES = "gdlab.config_files"
+RUN_NAME, USER, COLOR, DESCRIPTION = "mlflow.runName", "mlflow.user", "mlflow.runColor", "mlflow.note.content"
+# How it ended
+OUTCOME = "gdlab.outcome"
+CAUSE = "gdlab.cause"
+DIAGNOSIS = "gdlab.diagnosis"
+FIX_UNTRIED = "gdlab.fix_untried"
+STOPS_EARLY = "gdlab.stops_early"
+# What has become of it since
+CURRENT = "gdlab.current"
+CONFIRMED = "gdlab.confirmed"
+RANK = "gdlab.rank"
+
+# An experiment's tags
+LAST_USED = "gdlab.used"
+ARTIFACT_ROOT = "gdlab.artifact_root"
+SHARED_VIEW = "mlflow.sharedViewState.{}"
+
+# Metrics, by the name that gdlab's code uses for each
+METRICS = {
+    "alpha": "config/alpha",
+    "batch_size": "config/batch_size",
+    "epochs": "convergence/epochs",
+    "updates": "convergence/updates",
+    "seconds": "convergence/seconds",
+    "cost": "final/cost",
+    "gap": "final/gap",
+    "gradient_norm": "final/gradient_norm",
+    "val_cost": "final/val_cost",
+    "theta_error": "final/theta_error",
+    "epochs_run": "final/epochs",
+    "updates_run": "final/updates",
+    "seconds_run": "final/seconds",
+    "update_seconds": "final/update_seconds",
+}
+CURVES = {name: f"curve/{name}" for name in ("cost", "gap", "gradient_norm", "val_cost")}
+THETA = "theta/{}"

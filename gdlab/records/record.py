@@ -1,0 +1,89 @@
+"""A run's `result.json`."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import orjson
+
+from gdlab.errors import InputError
+from gdlab.records.names import RESULT_FILE
+
+FORMAT = 2
+MOST_THETAS = 32
+"""How many of θ's values get a metric and a column of the history."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """The content of `result.json`. θ is in the data's units; what does not apply is None."""
+
+    outcome: str
+    config: dict[str, Any]
+    features: list[str]
+    alpha: float
+    run_id: str | None = None
+    reused: bool = False
+    theta: list[float] | None = None
+    theta_normalized: list[float] | None = None
+    optimum_theta: list[float] | None = None
+    theta_error: float | None = None
+    cost: float | None = None
+    optimum_cost: float | None = None
+    val_cost: float | None = None
+    gap: float | None = None
+    gradient_norm: float | None = None
+    epochs: float | None = None
+    updates: int | None = None
+    seconds: float | None = None
+    convergence: dict[str, float] | None = None
+    decades: dict[str, float] | None = None
+    """The epochs to each decade of the gap."""
+    verdict: str = ""
+    diagnosis: str | None = None
+    fix: dict[str, Any] | None = None
+    traceback: str | None = None
+    checks_digest: str | None = None
+    preprocessing: dict[str, Any] | None = None
+    data: dict[str, Any] | None = None
+    code: dict[str, str] | None = None
+    versions: dict[str, str] | None = None
+    git_commit: str | None = None
+    format: int = FORMAT
+
+    def to_json(self) -> bytes:
+        content = {key: value for key, value in vars(self).items() if key not in ("run_id", "reused")}
+        return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+    @classmethod
+    def from_json(cls, content: bytes, source: str = RESULT_FILE) -> Self:
+        try:
+            values = orjson.loads(content)
+            check_format(values["format"], source)
+            for name in ("config", "preprocessing", "data", "code", "versions"):
+                if not isinstance(values.get(name) or (None if name == "config" else {}), dict):
+                    raise TypeError(f"its '{name}' is not a mapping")
+            record = cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
+        except (orjson.JSONDecodeError, KeyError, TypeError) as error:
+            raise InputError(f"{source} is damaged or is not a result of gdlab's ({error}).") from error
+        if record.format == 1:  # It holds a digest of the solver's source.
+            return replace(record, code={**(record.code or {}), "solver": "numerics 1"})
+        return record
+
+
+def check_format(number: object, source: str) -> int:
+    if str(number) not in map(str, range(1, FORMAT + 1)):
+        raise InputError(
+            f"{source} has record format {number}; this gdlab reads up to format {FORMAT}. Upgrade gdlab."
+        )
+    return int(str(number))
+
+
+def verdict(outcome: str, tol: float, epochs: float) -> str:
+    """`epochs` are those to converge or, for any other outcome, those that were run."""
+    count = f"{epochs:,.10g}" if epochs == int(epochs) else f"{epochs:,.2f}"
+    duration = f"{count} epoch{'' if epochs == 1 else 's'}"
+    if outcome == "converged":
+        return f"Converged in {duration}."
+    if outcome == "diverged":
+        return f"Diverged within {duration}."
+    return f"Not converged after {duration}." if tol else f"Ran its {duration}."

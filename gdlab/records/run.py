@@ -1,0 +1,114 @@
+"""A run's row in the store: all that ranking needs, without its files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from sys import intern
+from typing import Any, Self
+
+from gdlab.core.descent.history import Goal
+from gdlab.records import inputs, names
+from gdlab.records.entry import StoredRun
+from gdlab.records.inputs import Input
+from gdlab.records.record import FORMAT, check_format
+from gdlab.records.values import from_param
+from gdlab.version import NUMERICS
+
+_TEXT_TAGS = {
+    "key": names.KEY,
+    "setting": names.SETTING,
+    "problem": names.PROBLEM,
+    "problem_name": names.PROBLEM_NAME,
+    "label": names.LABEL,
+    "outcome": names.OUTCOME,
+    "command": names.COMMAND,
+    "config_files": names.CONFIG_FILES,
+    "split": names.SPLIT,
+    "seed": names.SEED,
+    "cause": names.CAUSE,
+    "diagnosis": names.DIAGNOSIS,
+    "color": names.COLOR,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    experiment: str
+    params: Mapping[str, Any]
+    metrics: Mapping[str, float]
+    """By the short names in `names.METRICS`."""
+    key: str
+    setting: str = ""
+    problem: str = ""
+    problem_name: str = ""
+    label: str = ""
+    outcome: str = "failed"
+    command: str = ""
+    config_files: str | None = None
+    """A digest of the YAML files that the command was composed with."""
+    split: str | None = None
+    seed: str | None = None
+    """None if no seed affects the run."""
+    cause: str | None = None
+    diagnosis: str | None = None
+    color: str | None = None
+    fix_untried: bool = False
+    stops_early: bool = True
+    inputs: tuple[Input, ...] = ()
+    current: bool = True
+    confirmed_ms: int = 0
+    """When a command last found its inputs as they were."""
+    numerics: str = str(NUMERICS)
+    format: int = FORMAT
+
+    @classmethod
+    def read(cls, stored: StoredRun) -> Self:
+        tags, metrics = stored.tags, stored.metrics
+        confirmed = tags.get(names.CONFIRMED, "")
+        texts: dict[str, Any] = {field: tags[tag] for field, tag in _TEXT_TAGS.items() if tag in tags}
+        return cls(
+            stored.id,
+            stored.experiment,
+            {intern(key): from_param(text) for key, text in stored.params.items()},
+            {short: metrics[name] for short, name in names.METRICS.items() if name in metrics},
+            **texts,
+            fix_untried=names.FIX_UNTRIED in tags,
+            stops_early=tags.get(names.STOPS_EARLY) != "false",
+            inputs=inputs.from_tag(tags.get(names.INPUTS, "[]")),
+            current=tags.get(names.CURRENT) != "false",
+            confirmed_ms=int(confirmed) if confirmed.isdecimal() else stored.ended_ms,
+            numerics=tags.get(names.NUMERICS, "1"),
+            format=check_format(tags.get(names.FORMAT), f"Run {stored.id[:8]}"),
+        )
+
+    def tags(self) -> dict[str, str]:
+        """What `read` reads."""
+        tags = {tag: getattr(self, field) for field, tag in _TEXT_TAGS.items()} | {
+            names.FIX_UNTRIED: self.fix_untried and "true",
+            names.STOPS_EARLY: not self.stops_early and "false",
+            names.INPUTS: self.inputs and inputs.to_tag(self.inputs),
+            names.CURRENT: str(self.current).lower(),
+            names.NUMERICS: self.numerics,
+            names.FORMAT: str(self.format),
+        }
+        return {tag: text for tag, text in tags.items() if text}
+
+    @property
+    def noisy(self) -> bool:
+        """Whether its batches held only some of the rows."""
+        if self.metrics.get("updates_run"):
+            return self.metrics["updates_run"] > self.metrics["epochs_run"]
+        return self.params.get("batch_size") == self.metrics.get(
+            "batch_size"
+        )  # It failed, so this is a guess.
+
+    @property
+    def goal(self) -> Goal:
+        return Goal(self.params.get("tol", 0), self.params.get("patience", 1), self.noisy, self.stops_early)
+
+    @property
+    def ending(self) -> str:
+        """The outcome in words. With tol=0 nothing was asked of the run, so it has not fallen short."""
+        if self.outcome == "not_converged" and not self.params.get("tol"):
+            return "ran all epochs"
+        return self.outcome.replace("_", " ")

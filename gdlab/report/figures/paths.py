@@ -1,0 +1,174 @@
+"""θ's paths on the contours of J and on its bowl."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from gdlab.core.problems.problem import Problem
+from gdlab.core.types import Floats
+from gdlab.report.figures.canvas import GREY, INK, WIDTH, Chart, Key, key, legend, panels, styled
+from gdlab.report.figures.plane import Plane, plane_for
+from gdlab.report.figures.scales import HUGE, span, ticks
+
+_TERRAIN = LinearSegmentedColormap.from_list("terrain", ["#ffffff", "#d3dae2"])
+_START: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "markersize": 6, "linestyle": ""}
+_OPTIMUM: dict[str, Any] = {"marker": "*", "markersize": 12, "markeredgecolor": "white", "mew": 0.6, "ls": ""}
+
+
+@dataclass(frozen=True)
+class ThetaPath:
+    label: str
+    color: str
+    thetas: Floats
+    """In the coordinates being optimized."""
+    noisy: bool = False
+    diverged: bool = False
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """The theta_paths as points of a plane."""
+
+    plane: Plane
+    theta_paths: Sequence[ThetaPath]
+    paths: Sequence[Floats]
+    optimum: Floats
+    """One row, or none where θ* is unknown."""
+    frame: Floats
+    """The lowest and the highest corner."""
+
+    @property
+    def keys(self) -> list[Key]:
+        keys = [
+            *(key(theta_path.label, theta_path.color) for theta_path in self.theta_paths),
+            key("start", INK, **_START),
+        ]
+        return [*keys, key("θ*", INK, **_OPTIMUM)] if len(self.optimum) else keys
+
+    def holds(self, path: Floats) -> Any:
+        return ((self.frame[0] <= path) & (path <= self.frame[1])).all(axis=1)
+
+
+@styled()
+def paths_chart(problem: Problem, theta_paths: Sequence[ThetaPath], title: str, remark: str = "") -> Chart:
+    plane = plane_for(problem, theta_paths[0].thetas[: 1 if theta_paths[0].diverged else None])
+    paths = [plane.project(np.clip(theta_path.thetas, -HUGE, HUGE)) for theta_path in theta_paths]
+    optimum = paths[0][:0] if problem.optimum is None else plane.project(problem.optimum[None])
+    scene = _Scene(plane, theta_paths, paths, optimum, _frame(theta_paths, paths, optimum))
+    if problem.size == 1:
+        figure, caption = _on_a_curve(scene), "Each step on the curve of J."
+    else:
+        figure, caption = _on_a_surface(scene), "On the contours of J, and on its surface."
+    return Chart("paths", title, " ".join(filter(None, [caption, plane.statement, remark])), figure)
+
+
+def _frame(theta_paths: Sequence[ThetaPath], paths: Sequence[Floats], optimum: Floats) -> Floats:
+    """Of a diverged path it holds the start, and a few steps if no other path is to be seen."""
+    steps = 4 if all(theta_path.diverged for theta_path in theta_paths) else 1
+    parts = (
+        path[:steps] if theta_path.diverged else path
+        for theta_path, path in zip(theta_paths, paths, strict=True)
+    )
+    points = np.vstack([*parts, optimum])
+    low, high = points.min(axis=0), points.max(axis=0)
+    extent = np.where(high - low > 1e-9 * np.abs(high), high - low, 0)
+    widest = extent.max() or np.abs(high).max() or 1.0
+    # A like scale on both axes keeps right angles right, unless it would flatten the path.
+    extent = np.where((extent > widest / 2) | (extent <= 1e-12 * widest), widest, 1.3 * extent)
+    return np.asarray((low + high) / 2 + np.outer([-0.65, 0.65], extent))
+
+
+def _on_a_curve(scene: _Scene) -> Figure:
+    figure, (axes,) = panels()
+    grid = np.linspace(scene.frame[0], scene.frame[1], 200)
+    costs = scene.plane.cost(grid)
+    axes.plot(grid[:, 0], costs, color=GREY, linewidth=2.5, gid="cost")
+    _draw_paths(axes, scene, lambda points: _lifted(scene.plane, points))
+    span(axes, "x", scene.plane.labels[0], scene.frame)
+    span(axes, "y", "cost J", costs[np.isfinite(costs)])
+    legend(axes, scene.keys)
+    return figure
+
+
+def _on_a_surface(scene: _Scene) -> Figure:
+    height = 4.6 + 0.24 * math.ceil(len(scene.keys) / 3)
+    figure = Figure((WIDTH, height))
+    contours = figure.add_axes((0.095, 1 - 4.0 / height, 0.41, 3.85 / height))
+    _draw_contours(contours, scene)
+    legend(contours, scene.keys, letters=42, below=True)
+    box = (0.52, 1 - 4.2 / height, 0.43, 4.3 / height)
+    _draw_bowl(figure.add_axes(box, projection="3d", computed_zorder=False), scene)
+    return figure
+
+
+def _draw_contours(axes: Axes, scene: _Scene) -> None:
+    x, y, costs = _surface(scene, 90)
+    # Levels by the area that they enclose suit any function, and space a quadratic's rings evenly.
+    levels = np.unique(np.nanquantile(costs, np.linspace(0, 1, 15) ** 2))
+    if len(levels) > 2:
+        axes.contourf(x, y, costs, levels, cmap=_TERRAIN, norm=BoundaryNorm(levels, _TERRAIN.N), zorder=0)
+        axes.contour(x, y, costs, levels[1:-1], colors=GREY, linewidths=0.5, linestyles="-", zorder=1)
+    _draw_paths(axes, scene, lambda points: points)
+    axes.set(xlim=scene.frame[:, 0], ylim=scene.frame[:, 1])
+    axes.grid(False)
+    axes.spines[:].set_visible(True)
+    for axis, label in zip((axes.xaxis, axes.yaxis), scene.plane.labels, strict=True):
+        ticks(axis, label)
+
+
+def _draw_bowl(axes: Any, scene: _Scene) -> None:
+    if scene.plane.problem.quadratic:  # A bowl looks like one only with all its sides.
+        reach = np.abs(scene.frame - scene.optimum).max(axis=0)
+        scene = replace(scene, frame=scene.optimum + np.outer([-1, 1], reach))
+    x, y, costs = _surface(scene, 25)
+    axes.plot_surface(x, y, costs, cmap=_TERRAIN, edgecolor=GREY, linewidth=0.25, alpha=0.75, zorder=0)
+    axes.set(xlim=scene.frame[:, 0], ylim=scene.frame[:, 1], zlim=axes.get_zlim(), facecolor="none")
+    # Nothing clips a line in three dimensions, so it is cut here.
+    _draw_paths(
+        axes, scene, lambda path: _lifted(scene.plane, np.where(scene.holds(path)[:, None], path, np.nan))
+    )
+    axes.view_init(elev=36, azim=-62)
+    axes.grid(False)
+    labels = [*scene.plane.short_labels, "J"]
+    for axis, label in zip((axes.xaxis, axes.yaxis, axes.zaxis), labels, strict=True):
+        ticks(axis, label, MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_tick_params(labelsize=7.5, pad=3 if axis is axes.zaxis else -1)
+        axis.line.set_color(GREY)
+        axis.pane.set_visible(False)
+
+
+def _draw_paths(axes: Axes, scene: _Scene, placed: Callable[[Floats], Floats]) -> None:
+    """The longer a path, the thinner its line and the further back, so that none buries another."""
+    for theta_path, path in reversed(list(zip(scene.theta_paths, scene.paths, strict=True))):
+        if theta_path.diverged:
+            path = path[: 1 + np.append(scene.holds(path), False).argmin()]
+        length = float(np.hypot.reduce(np.diff(path, axis=0) / np.ptp(scene.frame, axis=0), axis=1).sum())
+        points = placed(path)
+        style: dict[str, Any] = {"color": theta_path.color, "zorder": 2 + 1 / (1 + length)}
+        axes.plot(*points.T, linewidth=np.interp(length, [1.5, 8], [1.6, 0.7]), gid=theta_path.label, **style)
+        if not theta_path.noisy:
+            axes.plot(*points[:30].T, ".", markersize=4.5, **style)
+        if not theta_path.diverged:
+            axes.plot(
+                *points[-1:].T, "o", color=theta_path.color, markersize=7, markeredgecolor="white", zorder=4
+            )
+        axes.plot(*points[:1].T, color=INK, zorder=5, **_START)
+    if len(scene.optimum):
+        axes.plot(*placed(scene.optimum).T, color=INK, zorder=6, gid="optimum", **_OPTIMUM)
+
+
+def _surface(scene: _Scene, count: int) -> tuple[Floats, Floats, Floats]:
+    x, y = np.meshgrid(*np.linspace(scene.frame[0], scene.frame[1], count).T)
+    return x, y, scene.plane.cost(np.stack([x, y], axis=-1))
+
+
+def _lifted(plane: Plane, points: Floats) -> Floats:
+    """The points with J as a further coordinate."""
+    return np.column_stack([points, plane.cost(points)])

@@ -1,0 +1,61 @@
+"""The cost on held-out rows: over the epochs, and against the model's flexibility."""
+
+import math
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gdlab.core.types import Floats
+from gdlab.report.figures.canvas import MUTED, Chart, legend, panels, styled
+from gdlab.report.figures.curves import Curves, bands_of, draw_bands
+from gdlab.report.figures.scales import number, span
+from gdlab.report.figures.series import Series
+
+_MODEL_KEYS = ("l2", "dataset.degree")
+_MARKERS = "os^Dv"
+
+
+@styled()
+def validation_chart(all_series: Sequence[Series], all_curves: Sequence[Curves]) -> Chart | None:
+    all_curves = [item for item in all_curves if item.histories[0].val_cost is not None]
+    if not all_curves:
+        return None
+    scored = [series for series in all_series if series.standing.spread("val_cost")]
+    tried = {name: sorted({item.standing.params.get(name, 0) for item in scored}) for name in _MODEL_KEYS}
+    swept, other = sorted(tried, key=lambda name: -len(tried[name]))
+    figure, row = panels(2 if len(tried[swept]) > 1 else 1, height=4.2)
+    caption = "J on the held-out rows, without any penalty. Where it turns upwards, more epochs overfit."
+    if len(row) > 1:
+        _draw_models(row[0], scored, swept, tried[swept], other)
+        caption = f"On the left, where each {swept} ends. {caption}"
+    bands = bands_of(all_curves, lambda history: cast(Floats, history.val_cost))
+    legend(row[-1], draw_bands(row[-1], bands, "validation cost"))
+    return Chart("validation", "Validation cost", caption, figure)
+
+
+def _draw_models(axes: Axes, scored: Sequence[Series], swept: str, values: list[float], other: str) -> None:
+    """The values of `swept` are evenly spaced, so that l2=0 has a place. The best `other`s get a line."""
+    lines: dict[float, dict[int, float]] = {}
+    for series in reversed(scored):
+        params, spread = series.standing.params, series.standing.spread("val_cost")
+        assert spread is not None
+        place = values.index(params.get(swept, 0))
+        line = lines.setdefault(params.get(other, 0), {})
+        line[place] = min(line.get(place, np.inf), spread.median)
+        if series.featured:
+            series.badge(axes, place, spread.median)
+    best = sorted(lines, key=lambda value: min(lines[value].values()))[: len(_MARKERS)]
+    for value, marker in zip(sorted(best), _MARKERS, strict=False):
+        places, costs = zip(*sorted(lines[value].items()), strict=True)
+        label = f"{other.removeprefix('dataset.')}={value:g}"
+        axes.plot(
+            places, costs, marker=marker, color=MUTED, mfc="white", linewidth=0.8, label=label, gid="models"
+        )
+    if len(lines) > 1:
+        axes.legend(loc="best")
+    span(axes, "y", "final validation cost", [c for line in lines.values() for c in line.values()], log=True)
+    step = math.ceil(len(values) / 6)
+    axes.set_xticks(range(0, len(values), step), [number(value, 2) for value in values[::step]])
+    axes.set(xlabel=swept.removeprefix("dataset."), xlim=(-0.5, len(values) - 0.5))

@@ -1,0 +1,1 @@
+"""Spreading runs over processes and machines."""

@@ -1,0 +1,136 @@
+"""Where joblib sends the work: what any pool of workers does, and the pool on this machine."""
+
+import multiprocessing.resource_tracker
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from pickle import PicklingError
+from typing import Any, Protocol
+
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky.backend import resource_tracker
+
+from gdlab.core.problems.examples import Examples
+from gdlab.errors import GdlabError
+from gdlab.study.parallel.worker import Reply, Task, follow_parent, work
+
+Replies = Generator[Reply, None, None]
+
+_SHARED_CELLS = 2**17
+"""Rows beyond this many numbers reach local workers as one shared file."""
+_JANITOR = """
+import os, sys, tempfile
+with tempfile.TemporaryDirectory(prefix="gdlab-rows-") as folder:
+    os.write(1, os.fsencode(folder) + b"\\n")
+    sys.stdin.read()
+"""
+
+
+class WorkerDied(Exception):
+    """The tasks that have not come back never will. The message is the cause, if one is known."""
+
+
+class Pool(Protocol):
+    context: str
+    """What the user's code can see of the process. Workers that were started under another are replaced."""
+
+    def count_workers(self) -> int: ...
+
+    def share(self, examples: Examples) -> None:
+        """Get ready for tasks on these rows."""
+
+    def run(self, tasks: Iterator[Task], /) -> Replies:
+        """Carry out the tasks, taking each only when a worker will soon be free."""
+
+
+class Local:
+    """Worker processes on this machine, started when first used."""
+
+    def __init__(self, n_jobs: int, resources: ExitStack) -> None:
+        self._workers: int = cpu_count() if n_jobs == -1 else n_jobs
+        self._resources, self.context = resources, ""
+
+    def count_workers(self) -> int:
+        return self._workers
+
+    def share(self, examples: Examples) -> None:
+        if examples.count * examples.width > _SHARED_CELLS:
+            try:
+                examples.move_to_disk(self._scratch / f"{os.urandom(8).hex()}.npy")
+            except OSError as error:
+                raise GdlabError(
+                    f"The workers' copy of the data cannot be written to {self._scratch.parent}: is that "
+                    "disk full? Point TMPDIR at a folder with more room, or set parallel.n_jobs=1."
+                ) from error
+
+    def run(self, tasks: Iterator[Task]) -> Replies:
+        workers = max(2, self._workers)  # Given one, joblib would work in this process.
+        try:
+            with (
+                parallel_config("loky", initializer=follow_parent, initargs=(os.getpid(), self.context)),
+                _undisturbed(),
+            ):
+                replies = stream(work, tasks, workers, max_nbytes=None)
+            yield from replies
+        except BrokenExecutor as error:
+            codes = re.search(r"exit codes of the workers are \{(.*)\}", str(error))
+            raise WorkerDied(codes[1] if codes else "") from error
+        except PicklingError as error:
+            raise unsendable(str(error.__cause__ or error).strip('"\n').splitlines()[-1]) from error
+
+    @cached_property
+    def _scratch(self) -> Path:
+        """A process of its own removes the folder once this one lets go, also by being killed."""
+        janitor = self._resources.enter_context(
+            subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _JANITOR],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        )
+        if not (name := janitor.stdout and janitor.stdout.readline().rstrip()):
+            raise GdlabError("No temporary folder can be made. Set TMPDIR to one, or parallel.n_jobs=1.")
+        return Path(os.fsdecode(name))
+
+
+def stream(function: Callable[[Task], Any], tasks: Iterator[Task], workers: int, **options: Any) -> Any:
+    """The function's result for each task, as soon as it is there."""
+    parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, **options)
+    return parallel(delayed(function)(task) for task in tasks)
+
+
+def unsendable(cause: object) -> GdlabError:
+    return GdlabError(
+        f"Your code cannot be sent to a worker ({cause}). Keep open files, locks and the like out of"
+        " the globals that it uses, or work in one process with parallel.n_jobs=1."
+    )
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM while workers are launched; the workers are born deaf to Ctrl-C."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    with ExitStack() as restore:
+        restore.callback(lambda: signal.raise_signal(caught[0]) if caught else None)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            handler = signal.signal(number, lambda number, _: caught.append(number))
+            restore.callback(signal.signal, number, handler)
+        # Launching these would lift the block.
+        multiprocessing.resource_tracker.ensure_running()
+        resource_tracker.ensure_running()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield

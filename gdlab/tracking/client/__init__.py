@@ -1,0 +1,1 @@
+"""A server or a database, reached through MLflow's client."""

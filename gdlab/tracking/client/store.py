@@ -1,0 +1,258 @@
+"""The store for any URI that MLflow takes, on MLflow's public client. Import it after `configure_mlflow`."""
+
+import os
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Run, RunTag
+from mlflow.exceptions import MlflowException
+
+from gdlab.errors import InputError, StoreError
+from gdlab.records import names
+from gdlab.records.entry import Entry, StoredRun
+from gdlab.tracking import conventions
+from gdlab.tracking.client.calls import call_each, cause_of, explained
+from gdlab.tracking.client.upload import upload_files, upload_run
+from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values
+from gdlab.tracking.files import locked
+from gdlab.tracking.location import artifact_root, mlflow_uri
+from gdlab.tracking.redaction import redact
+from gdlab.tracking.spool import PendingWrite, spool_for
+from gdlab.tracking.store import Store
+
+_WHOLE_RUNS = (
+    f"tags.`{names.KEY}` LIKE '%' AND attributes.status != 'RUNNING' "
+    "AND attributes.status != 'SCHEDULED' AND attributes.status != 'KILLED'"
+)
+_IDS_PER_SEARCH = 200
+
+
+class ClientStore(Store):
+    """New runs go to the spool first. After one failure, all writes stay there and reads are refused."""
+
+    def __init__(self, location: Path | str) -> None:
+        self.location = redact(str(location))
+        self._target = location
+        self._spool = spool_for(location)
+        self._patience = float(os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"])
+        self._before_prepare: dict[str, Container[str]] = {}
+        self._failure: StoreError | None = None
+        self._waiting: set[str] = set()
+        with self._calling():
+            try:
+                self._client = MlflowClient(mlflow_uri(location))
+            except MlflowException as error:
+                if error.error_code != "INVALID_PARAMETER_VALUE":
+                    raise
+                raise InputError(
+                    f"MLflow knows no store like {self.location}. Give a .db file, "
+                    "a server (http://HOST:PORT) or a database (postgresql://HOST/NAME)."
+                ) from None
+            self._each(lambda count: self._client.search_experiments(max_results=count), [1])
+        self._spool.deliver(self._send)
+
+    def experiments(self) -> dict[str, str]:
+        def holds_runs(experiment: Any) -> bool:
+            return bool(self._client.search_runs([experiment.experiment_id], _WHOLE_RUNS, max_results=1))
+
+        with self._calling():
+            used = self._used_experiments()
+            used.sort(key=lambda experiment: int(experiment.tags[names.LAST_USED]), reverse=True)
+            held = self._each(holds_runs, used)
+        return {each.name: each.experiment_id for each, holds in zip(used, held, strict=True) if holds}
+
+    def experiment_id(self, experiment: str) -> str | None:
+        conventions.check_experiment_name(experiment)
+        with self._calling():
+            found = self._client.get_experiment_by_name(experiment)
+        if found and found.lifecycle_stage != "active":
+            raise conventions.deleted_experiment(experiment, found.experiment_id, self._target)
+        return str(found.experiment_id) if found else None
+
+    def prepare(self, experiment: str) -> None:
+        self._send(PendingWrite(experiment, tags=conventions.usage_tags(self._target)))
+        self._before_prepare[experiment] = {run.id for run in self.runs(experiment)}
+
+    def tag_experiment(self, experiment: str, tags: Mapping[str, str]) -> None:
+        self._amend(PendingWrite(experiment, tags=fit_values(tags, EXPERIMENT_TAG_LIMIT)))
+
+    def index(self, experiment: str, tags: Collection[str]) -> dict[str, dict[str, str]]:
+        return {
+            run.id: {tag: run.tags[tag] for tag in tags if tag in run.tags} for run in self.runs(experiment)
+        }
+
+    def runs(self, experiment: str, ids: Collection[str] | None = None) -> list[StoredRun]:
+        if (experiment_id := self.experiment_id(experiment)) is None:
+            return []
+        conditions = [_WHOLE_RUNS]
+        if ids is not None:
+            quoted = [f"'{run_id}'" for run_id in set(ids) if conventions.could_start_run_id(run_id)]
+            conditions = [
+                f"{_WHOLE_RUNS} AND attributes.run_id IN ({','.join(quoted[at : at + _IDS_PER_SEARCH])})"
+                for at in range(0, len(quoted), _IDS_PER_SEARCH)
+            ]
+        with self._calling():
+            searches = [partial(self._client.search_runs, [experiment_id], each) for each in conditions]
+            found = [run for search in searches for run in _all_pages(search)]
+        return _stored_runs(found, {experiment_id: experiment})
+
+    def find(self, prefix: str) -> list[StoredRun]:
+        if not conventions.could_start_run_id(prefix):
+            return []
+        with self._calling():
+            experiments = {each.experiment_id: each.name for each in self._used_experiments()}
+            # While the store was down, runs went by their entries' ids.
+            for field in ("attributes.run_id", f"tags.`{names.ENTRY}`"):
+                condition = f"{_WHOLE_RUNS} AND {field} LIKE '{prefix}%'"
+                if experiments and (
+                    found := self._client.search_runs(list(experiments), condition, max_results=FIND_LIMIT)
+                ):
+                    return _stored_runs(found, experiments)
+        return []
+
+    def write(self, experiment: str, entries: Sequence[Entry], *, once: bool) -> list[str]:
+        if not entries:
+            return []
+        pending = PendingWrite(experiment, [conventions.as_stored(entry) for entry in entries])
+        file = self._spool.add(pending)
+        if not self._failure:
+            # The lock also keeps two sweeps in this folder from storing the same run at the same time.
+            with locked(self._spool.folder), self._noting_failure():
+                ids = self._send(pending, self._before_prepare.get(experiment) if once else None)
+                file.unlink(missing_ok=True)
+                return ids
+        self._waiting.update(entry.id for entry in entries)
+        return [entry.id for entry in entries]
+
+    def keep(self, experiment: str, entries: Sequence[Entry]) -> None:
+        if entries:
+            self._spool.add(PendingWrite(experiment, [conventions.as_stored(entry) for entry in entries]))
+
+    def tag_runs(self, ids: Collection[str], tags: Mapping[str, str]) -> None:
+        if ids:
+            self._amend(PendingWrite(run_ids=list(ids), tags=fit_values(tags, TAG_LIMIT)))
+
+    def read_artifact(self, run_id: str, name: str) -> bytes:
+        conventions.check_artifact_name(name)
+        with self._calling(), TemporaryDirectory() as folder:
+            try:
+                return Path(self._client.download_artifacts(run_id, name, folder)).read_bytes()
+            except (MlflowException, OSError) as error:
+                raise conventions.unreadable_artifact(run_id, name, cause_of(error)) from None
+
+    def write_artifacts(self, run_id: str, files: Mapping[str, bytes]) -> None:
+        for name in files:
+            conventions.check_artifact_name(name)
+        self._amend(PendingWrite(run_ids=[run_id], files=files))
+
+    def close(self) -> None:
+        self._raise_if_failed()
+
+    def _raise_if_failed(self) -> None:
+        if self._failure:
+            count = len(self._waiting)
+            what = {0: "The last changes wait", 1: "1 result waits"}.get(count, f"{count:,} results wait")
+            raise StoreError(
+                f"{self._failure} {what} in {self._spool.folder}. Nothing is lost: once the store works "
+                "again, the next gdlab command in this folder delivers what waits."
+            )
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        self._raise_if_failed()
+        with explained(self.location):
+            yield
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            self._failure = error
+
+    def _each(self, call: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return call_each(call, items, self._patience)
+
+    def _used_experiments(self) -> list[Any]:
+        return _all_pages(
+            partial(self._client.search_experiments, filter_string=f"tags.`{names.LAST_USED}` LIKE '%'")
+        )
+
+    def _amend(self, pending: PendingWrite) -> None:
+        if not self._failure:
+            with self._noting_failure():
+                self._send(pending)
+        if self._failure:
+            self._spool.add(pending)
+
+    def _send(self, pending: PendingWrite, earlier: Container[str] | None = None) -> list[str]:
+        """Carry the pending out, and return the run ids of its entries."""
+        with self._calling():
+            if pending.run_ids:
+                self._each(partial(self._add_to_run, pending), pending.run_ids)
+                return []
+            [experiment_id] = self._each(self._ensure_experiment, [pending.experiment])
+            self._each(
+                lambda tag: self._client.set_experiment_tag(experiment_id, *tag), [*pending.tags.items()]
+            )
+            entries = {entry.id: entry for entry in pending.entries}
+            upload = partial(upload_run, self._client, experiment_id, earlier=earlier)
+            run_ids = dict(zip(entries, self._each(upload, [*entries.values()]), strict=True))
+            return [run_ids[entry.id] for entry in pending.entries]
+
+    def _ensure_experiment(self, experiment: str) -> str:
+        if experiment_id := self.experiment_id(experiment):
+            return experiment_id
+        try:
+            tags = conventions.usage_tags(self._target)
+            return str(self._client.create_experiment(experiment, artifact_root(self._target), tags))
+        except MlflowException:
+            if experiment_id := self.experiment_id(experiment):  # Another process was quicker.
+                return experiment_id
+            raise
+
+    def _add_to_run(self, pending: PendingWrite, given_id: str) -> None:
+        def add(run_id: str) -> None:
+            tags = [RunTag(key, value) for key, value in pending.tags.items()]
+            self._client.log_batch(run_id, tags=tags, synchronous=True)
+            upload_files(self._client, run_id, pending.files)
+
+        try:
+            add(given_id)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            for run in self.find(given_id):  # Given an entry's id, its run. Given a deleted run's, none.
+                add(run.id)
+
+
+def _all_pages(search: Callable[..., Any]) -> list[Any]:
+    page = search()
+    found = list(page)
+    while page.token:
+        page = search(page_token=page.token)
+        found += page
+    return found
+
+
+def _stored_runs(runs: Sequence[Run], experiments: Mapping[str, str]) -> list[StoredRun]:
+    # A run that is stored between two pages of a search shifts another onto both.
+    distinct = {run.info.run_id: run for run in runs}
+    return [
+        StoredRun(
+            id=run.info.run_id,
+            experiment=experiments[run.info.experiment_id],
+            name=run.info.run_name,
+            started_ms=run.info.start_time,
+            ended_ms=run.info.end_time or run.info.start_time,
+            params=run.data.params,
+            tags=run.data.tags,
+            metrics=run.data.metrics,
+        )
+        for run in sorted(distinct.values(), key=lambda run: (run.info.start_time, run.info.end_time))
+    ]

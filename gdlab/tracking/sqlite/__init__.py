@@ -1,0 +1,1 @@
+"""A SQLite file of MLflow's, read and written in bulk without importing MLflow."""

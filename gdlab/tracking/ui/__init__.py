@@ -1,0 +1,1 @@
+"""MLflow's UI: its server, and a ready view of an experiment."""

@@ -1,0 +1,92 @@
+"""The compiled engine against the NumPy one, and the interfaces that both go through."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+
+import gdlab
+from gdlab.core.descent.driver import descend
+from gdlab.core.descent.plan import make_plan
+from gdlab.core.descent.settings import Settings
+from gdlab.core.descent.solution import Solution
+from gdlab.core.losses import Loss
+from gdlab.core.problems.examples import Examples
+from gdlab.core.problems.linear import LinearModel
+from gdlab.core.problems.scaling import Scaling
+from tests.command import answer
+from tests.samples import RULES, SCHEDULES, random_data
+
+ENGINES = ("auto", "numpy")
+
+
+@pytest.mark.parametrize("optimizer", RULES)
+@settings(max_examples=15)
+@given(
+    m=st.integers(3, 40),
+    n=st.integers(1, 20),
+    own=st.fixed_dictionaries(
+        {
+            "batch_size": st.sampled_from([1, 3, 8, 17, "full"]),
+            "schedule": st.sampled_from(SCHEDULES),
+            "l2": st.sampled_from([0, 0.3]),
+            "checks_per_epoch": st.sampled_from([1, 3]),
+            **dict.fromkeys(["average", "shuffle", "intercept"], st.booleans()),
+        }
+    ),
+)
+def test_the_engines_agree(optimizer, m, n, own):
+    X, y = random_data(m, n)
+    own = own | {"optimizer": optimizer, "alpha": 0.003, "init": "random", "epochs": 4, "tol": 0}
+    compiled, plain = (
+        gdlab.solve(np.column_stack([X, np.ones(m)]), y, **own, engine=name) for name in ENGINES
+    )
+    assert (compiled.plan.compiled, plain.plan.compiled) == (True, False)
+    assert_allclose(plain.path, compiled.path, rtol=1e-8, atol=1e-10)
+    assert_allclose(plain.problem.cost(plain.path), compiled.history.cost, rtol=1e-8)
+
+
+def test_a_numpy_runs_bits_depend_on_neither_companions_nor_workers(folder):
+    line = "dataset=diabetes engine=numpy optimizer=adam batch_size=50 epochs=60 average=true"
+    together = answer(f"sweep {line} alpha=0.1,0.2,0.3 parallel.n_jobs=2")["runs"][1]
+    (alone,) = answer(f"run {line} alpha=0.2 reuse=false plots=false")["runs"]
+    assert alone["checks_digest"] == together["checks_digest"]
+    assert not answer(f"run {line} alpha=0.2 engine=auto plots=false")["runs"][0]["reused"]
+
+
+def _logistic(z, y):
+    return np.logaddexp(0, z) - y * z
+
+
+def _logistic_slope(z, y):
+    return 1 / (1 + np.exp(-z)) - y
+
+
+def fit_another_loss(**given):
+    """A loss that is no quadratic, and so needs y apart from θᵀx."""
+    X, y = random_data(60, 9)
+    y = (y + 3 * np.sin(np.arange(60)) > np.median(y)).astype(float)
+    examples = Examples(X, y, Scaling.fit(X, intercept=True), normalize=False)
+    model = LinearModel(examples, tuple("abcdefghi"), Loss(_logistic, _logistic_slope), l2=0.1)
+    plan = make_plan(Settings.parse(given), model)
+    return X, y, Solution(model, plan, descend(model, [plan])[0])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_another_loss_takes_scikit_learns_steps(engine):
+    X, y, solution = fit_another_loss(batch_size=1, alpha=0.05, epochs=3, tol=0, shuffle=False, engine=engine)
+    peer = SGDClassifier(
+        "log_loss", alpha=0.1, learning_rate="constant", eta0=0.05, max_iter=3, tol=None, shuffle=False
+    )
+    peer.fit(X, y)
+    assert_allclose(solution.theta, [*peer.intercept_, *peer.coef_[0]], rtol=1e-9)
+
+
+@pytest.mark.parametrize("optimizer", ["gd", "sequential"])
+def test_without_an_optimum_on_offer_the_gradient_decides(optimizer):
+    X, y, solution = fit_another_loss(optimizer=optimizer, tol=1e-8, epochs=100_000)
+    peer = LogisticRegression(C=1 / (0.1 * len(y)), tol=1e-12, solver="newton-cholesky").fit(X, y)
+    assert (solution.outcome, solution.gap) == ("converged", None)
+    assert_allclose(solution.theta, [*peer.intercept_, *peer.coef_[0]], atol=1e-7)
