@@ -10,7 +10,7 @@ import orjson
 import polars as pl
 
 from benchmarks.measuring import GDLAB, SWEEP, fresh_seconds, heading, row, scratch, seconds, side_by_side
-from gdlab.data import DatasetConfig, Loader
+from gdlab.data import DatasetConfig, DatasetLoader
 from tests.servers import MlflowServer
 
 CONVERGING = SWEEP.replace("tol=0", "tol=1e-3")
@@ -76,6 +76,6 @@ def main():
         )
         config = DatasetConfig.parse({"name": "file", "path": str(folder / "t.csv")})
         (ours, theirs), _ = side_by_side(
-            lambda: Loader().load(config), lambda: pl.read_csv(folder / "t.csv"), budget=6
+            lambda: DatasetLoader().load(config), lambda: pl.read_csv(folder / "t.csv"), budget=6
         )
         row("Loading `t.csv` into X and y, against `polars.read_csv`", f"{ours:.2f} s, {ours / theirs:.2f}×")

@@ -11,7 +11,7 @@ from gdlab.errors import InputError, unknown
 
 Fraction = Annotated[float, {"least": 0, "below": 1}]
 Positive = Annotated[float, {"above": 0}]
-"""Types for the settings of rules and schedules. Each holds the bounds that `number` then enforces."""
+"""Types for the hyperparameters of rules and schedules. Each holds bounds for `number` to enforce."""
 
 
 def is_number(value: object) -> bool:

@@ -10,7 +10,7 @@ from gdlab.analysis.commands import commands_for
 from gdlab.analysis.ranking import MEASURES, Board, Ranking, Standing
 from gdlab.analysis.rejudging import UNKNOWN
 from gdlab.config.keys import nest
-from gdlab.records.labels import Labels
+from gdlab.records.labels import Labeller
 
 
 def as_json(ranking: Ranking) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def as_csv(boards: Sequence[Board]) -> str:
 
 
 def _varying_params(board: Board) -> list[str]:
-    return Labels([standing.params for standing in board.standings]).varying
+    return Labeller([standing.params for standing in board.standings]).varying
 
 
 def _spreadsheet_text(cell: Any) -> Any:

@@ -12,7 +12,7 @@ from gdlab import require
 from gdlab.analysis import selection
 from gdlab.analysis.rejudging import TIMES, rejudged
 from gdlab.errors import InputError, unknown
-from gdlab.records.labels import Labels, as_shown
+from gdlab.records.labels import Labeller, as_shown
 from gdlab.records.run import Run
 from gdlab.tracking import Store
 
@@ -72,8 +72,8 @@ class Board:
     standings: list[Standing]
 
     @cached_property
-    def labels(self) -> Labels:
-        return Labels([standing.shown for standing in self.standings])
+    def labels(self) -> Labeller:
+        return Labeller([standing.shown for standing in self.standings])
 
     def label(self, standing: Standing) -> str:
         return self.labels.label(standing.shown)
@@ -176,7 +176,7 @@ def _name_apart(boards: list[Board]) -> None:
     for group in _grouped(boards, lambda board: (board.problem, board.tol)).values():
         firsts = [board.standings[0] for board in group]
         keys = [
-            key for key in Labels([first.shown for first in firsts]).varying if key.startswith("dataset.")
+            key for key in Labeller([first.shown for first in firsts]).varying if key.startswith("dataset.")
         ]
         keys = [key for key in keys if not any(key in board.labels.varying for board in group)]
         for board, first in zip(group, firsts, strict=True) if len(group) > 1 else ():

@@ -78,9 +78,9 @@ def _changed_on_disk(users: dict[Input, Run]) -> dict[Input, str]:
     reasons = {each: f"{file} has changed" for each in users if (file := each.changed_file())}
     doubtful = {each: path for each in users if (path := _data_file(each)) and stamp_of(path) != each.stamp}
     if doubtful:
-        from gdlab.data import DatasetConfig, Loader  # Seldom needed
+        from gdlab.data import DatasetConfig, DatasetLoader  # Seldom needed
 
-        tables = Loader()
+        tables = DatasetLoader()
         for each, path in doubtful.items():
             dataset = nest(users[each].params).get("dataset", {}) | {"path": str(path), "function": None}
             try:

@@ -12,7 +12,7 @@ from gdlab.cli.terminal import explained, say, say_json, say_table
 
 if TYPE_CHECKING:
     from gdlab.analysis.ranking import Ranking
-    from gdlab.study.study import Findings
+    from gdlab.study.study import StudyResults
 
 
 def run(
@@ -42,14 +42,14 @@ def run(
         configs, harness = parse_points(points, config_dir)
         if overlooks_grid(points[0]):
             progress.notice("This is one run of the experiment's base config. `gdlab sweep` runs its grid.")
-        findings = carry_out(configs, harness, progress, records=True, single=True)
+        results = carry_out(configs, harness, progress, records=True, single=True)
     if json:
-        say_json({"experiment": findings.experiment, "runs": findings.records})
+        say_json({"experiment": results.experiment, "runs": results.records})
     else:
-        views.show_run(findings.records[0], f"{findings.runs[0].label} on {findings.runs[0].problem_name}")
-        views.show_notes(findings.notes)
-        views.show_stored(findings)
-    return _exit_if_failed(findings)
+        views.show_run(results.records[0], f"{results.runs[0].label} on {results.runs[0].problem_name}")
+        views.show_notes(results.notes)
+        views.show_stored(results)
+    return _exit_if_failed(results)
 
 
 def sweep(
@@ -75,9 +75,9 @@ def sweep(
         from gdlab.study.study import carry_out
 
         configs, harness = parse_points(compose_points(overrides or [], config_dir, sweep=True), config_dir)
-        findings = carry_out(configs, harness, progress, records=json)
-        ranking = findings.ranking()
-    return _conclude(findings, ranking, json, csv)
+        results = carry_out(configs, harness, progress, records=json)
+        ranking = results.ranking()
+    return _conclude(results, ranking, json, csv)
 
 
 def tune(
@@ -89,7 +89,7 @@ def tune(
 ) -> None:
     """Search for the setting that converges soonest.
 
-    With no interval given, it searches α and the optimizer's own settings.
+    With no interval given, it searches α and the optimizer's β values.
 
     \b
       gdlab tune dataset=diabetes optimizer=momentum
@@ -101,9 +101,9 @@ def tune(
             return _print_config(overrides, config_dir, sweep=True)
         from gdlab.study.tune import tune
 
-        findings = tune(overrides or [], config_dir, progress, records=json)
-        ranking = findings.ranking()
-    return _conclude(findings, ranking, json, csv, most_rows=10)
+        results = tune(overrides or [], config_dir, progress, records=json)
+        ranking = results.ranking()
+    return _conclude(results, ranking, json, csv, most_rows=10)
 
 
 def inspect(
@@ -160,21 +160,21 @@ def _print_config(overrides: list[str] | None, config_dir: Path | None, sweep: b
 
 
 def _conclude(
-    findings: "Findings", ranking: "Ranking", json: bool, csv: bool, most_rows: int | None = None
+    results: "StudyResults", ranking: "Ranking", json: bool, csv: bool, most_rows: int | None = None
 ) -> None:
     from gdlab.analysis import exports
     from gdlab.cli import views
 
     if json:
-        say_json({"experiment": findings.experiment, "runs": findings.records, **exports.as_json(ranking)})
+        say_json({"experiment": results.experiment, "runs": results.records, **exports.as_json(ranking)})
     elif csv:
         views.show_csv(ranking)
     else:
         views.show_ranking(ranking, most_rows or views.TOP_ROWS)
-        views.show_stored(findings)
-    _exit_if_failed(findings)
+        views.show_stored(results)
+    _exit_if_failed(results)
 
 
-def _exit_if_failed(findings: "Findings") -> None:
-    if any(run.outcome == "failed" for run in findings.runs):
+def _exit_if_failed(results: "StudyResults") -> None:
+    if any(run.outcome == "failed" for run in results.runs):
         raise typer.Exit(1)

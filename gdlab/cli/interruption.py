@@ -19,16 +19,16 @@ class Interruption:
     def __init__(self) -> None:
         self.happened = self._raised = False
         self._signals = [s for s in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(s) != signal.SIG_IGN]
-        self._bell, self._button = socket.socketpair()
+        self._wakeup_reader, self._wakeup_writer = socket.socketpair()
 
     def listen(self) -> None:
         for number in self._signals:
             signal.signal(number, self._raise_once)
         sys.unraisablehook = self._raise_again
-        # This rings at once, whereas a handler waits for the compiler or BLAS to return.
-        self._button.setblocking(False)
-        signal.set_wakeup_fd(self._button.fileno())
-        threading.Thread(target=self._enforce, daemon=True).start()
+        # The socket hears of a signal at once, whereas a handler waits for the compiler or BLAS to return.
+        self._wakeup_writer.setblocking(False)
+        signal.set_wakeup_fd(self._wakeup_writer.fileno())
+        threading.Thread(target=self._end_after_grace, daemon=True).start()
 
     def stop_listening(self) -> None:
         if not self.happened:
@@ -50,8 +50,8 @@ class Interruption:
         elif not self.happened:
             sys.__unraisablehook__(lost)
 
-    def _enforce(self) -> None:
-        while self._bell.recv(1)[0] not in self._signals:
+    def _end_after_grace(self) -> None:
+        while self._wakeup_reader.recv(1)[0] not in self._signals:
             pass
         time.sleep(_GRACE_SECONDS)
         end_interrupted(explain=True)

@@ -14,7 +14,7 @@ from gdlab.records.record import Record
 if TYPE_CHECKING:
     from gdlab.study.inspection import Inspection
     from gdlab.study.reproduce import Comparison
-    from gdlab.study.study import Findings
+    from gdlab.study.study import StudyResults
 
 TOP_ROWS, _BROKEN_ROWS, _THETA_ROWS = 30, 10, 40
 _STYLES = {
@@ -46,17 +46,17 @@ def show_run(record: Record, title: str) -> None:
     say()
 
 
-def show_stored(findings: "Findings") -> None:
-    runs = findings.runs
+def show_stored(results: "StudyResults") -> None:
+    runs = results.runs
     if len(runs) == 1:
-        what = f"Run {runs[0].id}" + (", reused," if findings.reused else "")
+        what = f"Run {runs[0].id}" + (", reused," if results.reused else "")
     else:
         counts = Counter(run.ending for run in runs)
         parts = [f"{count:,} {outcome}" for outcome, count in counts.most_common()]
-        parts += [f"{findings.reused:,} reused"] if findings.reused else []
+        parts += [f"{results.reused:,} reused"] if results.reused else []
         what = f"{len(runs):,} runs ({', '.join(parts)})"
-    target = runs[0].id[:8] if len(runs) == 1 else shlex.quote(findings.experiment)
-    say(f"{what} in experiment '{findings.experiment}'.", "dim")
+    target = runs[0].id[:8] if len(runs) == 1 else shlex.quote(results.experiment)
+    say(f"{what} in experiment '{results.experiment}'.", "dim")
     say(f"See more with `gdlab ui` or `gdlab report {target}`.", "dim")
 
 

@@ -59,18 +59,18 @@ def grids(composer: Composer, texts: Sequence[str]) -> list[Grid]:
 
 
 def points(composer: Composer, all_grids: Sequence[Grid]) -> list[Point]:
-    overrides.check_size(sum(prod(len(override.choices) for override in grid) for grid in all_grids))
+    overrides.validate_size(sum(prod(len(override.choices) for override in grid) for grid in all_grids))
     assignments = (
         list(zip(grid, values, strict=True))
         for grid in all_grids
         for values in product(*(override.choices for override in grid))
     )
     found = [composer.point(each) for each in assignments]
-    check_used(all_grids, found)
+    validate_used(all_grids, found)
     return found
 
 
-def check_used(all_grids: Sequence[Grid], found: Sequence[Point]) -> None:
+def validate_used(all_grids: Sequence[Grid], found: Sequence[Point]) -> None:
     """A key such as optimizer.beta may be missing from some points of a sweep, but not from all."""
     used = {override.key for point in found for override, _ in point.assignments}
     for grid in all_grids:

@@ -1,4 +1,4 @@
-"""The keys that say how a command works, and never affect a result."""
+"""The harness's keys: where runs are stored, how they are spread, and others that affect no result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -117,7 +117,7 @@ def as_sweep(key: str, value: Any) -> str:
     return spelled(value) if takes_list or not value else f"choice({spelled(value)[1:-1]})"
 
 
-def check_size(points: int) -> None:
+def validate_size(points: int) -> None:
     if points > MOST_POINTS:
         raise InputError(
             f"The grid has {points:,} points; the limit is {MOST_POINTS:,}. Narrow it, or use `gdlab tune`."
@@ -167,7 +167,7 @@ def _range(text: str, sweep: types.RangeSweep) -> Sequence[Any]:
     )
     if count < 1:
         raise InputError(f"'{text}' holds no values.")
-    check_size(count)
+    validate_size(count)
     if isinstance(sweep.start, int) and isinstance(sweep.step, int):
         return range(sweep.start, sweep.start + count * sweep.step, sweep.step)
     return [float(start + index * step) for index in range(count)]
@@ -176,7 +176,7 @@ def _range(text: str, sweep: types.RangeSweep) -> Sequence[Any]:
 def _logspace(low: int | float, high: int | float, count: int) -> types.ChoiceSweep:
     if not (0 < low < math.inf and 0 < high < math.inf and count > 0):
         raise ValueError("logspace(low,high,count) takes positive numbers, as in logspace(1e-3,1,10)")
-    check_size(count)
+    validate_size(count)
     values = (low * (high / low) ** (index / max(count - 1, 1)) for index in range(count))
     return types.ChoiceSweep(list=[float(f"{value:.12g}") for value in values])
 

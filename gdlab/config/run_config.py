@@ -42,7 +42,7 @@ class RunConfig:
 
 
 class Parser:
-    """Serves one command, in which each file of the user's code is read once."""
+    """It imports each of the user's functions once, so use a new one for each command."""
 
     def __init__(self) -> None:
         self._load = cache(code.load)

@@ -1,8 +1,8 @@
 """Update rules. Each takes θ, one batch's mean gradient and α, and returns the next θ.
 
 Further parameters without a default are the rule's memory: arrays like θ that start at zero and are
-returned after θ. Those with a default are its settings, whose types give their bounds. Formulas and
-defaults are `torch.optim`'s. Every public function here is a built-in rule.
+returned after θ. Those with a default are its hyperparameters, whose types give their bounds.
+Formulas and defaults are `torch.optim`'s. Every public function here is a built-in rule.
 """
 
 import numpy as np

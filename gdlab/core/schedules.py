@@ -1,4 +1,4 @@
-"""Schedules: α as a function of time. Parameters after the first two are a schedule's settings."""
+"""Schedules: α as a function of time. Parameters after the first two are its hyperparameters."""
 
 from dataclasses import dataclass
 from typing import Annotated

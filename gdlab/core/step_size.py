@@ -10,7 +10,7 @@ Parameters = Mapping[str, float]
 
 @dataclass(frozen=True)
 class Landscape:
-    """The cost as one batch sees it."""
+    """The facts about J and the batches from which α is chosen."""
 
     curvature: float
     """L, the largest curvature of J."""
@@ -27,7 +27,7 @@ class Landscape:
     def noisy(self) -> bool:
         return self.batch_size < self.m
 
-    def felt(self, curvature: float, noise_gain: float = 1.0) -> float:
+    def batch_curvature(self, curvature: float, noise_gain: float = 1.0) -> float:
         """The curvature that a batch must allow for: the steepest example's at size 1, J's at size m."""
         if not self.noisy:
             return curvature
@@ -48,12 +48,14 @@ class Plain:
     rebounds = False
     """Whether its steps grow without bound as the gradient vanishes, which throws θ off the optimum again."""
 
-    def auto(self, land: Landscape, parameters: Parameters) -> float:
-        return 1 / land.felt(land.curvature, self.gain(parameters) or 1.0)
+    def auto(self, landscape: Landscape, parameters: Parameters) -> float:
+        return 1 / landscape.batch_curvature(landscape.curvature, self.gain(parameters) or 1.0)
 
-    def limit(self, land: Landscape, parameters: Parameters) -> Limit | None:
-        steepest = land.curvature / self.headroom(parameters)
-        return Limit(2 / land.felt(steepest, self.gain(parameters) or 1.0), exact=not land.noisy)
+    def limit(self, landscape: Landscape, parameters: Parameters) -> Limit | None:
+        steepest = landscape.curvature / self.headroom(parameters)
+        return Limit(
+            2 / landscape.batch_curvature(steepest, self.gain(parameters) or 1.0), exact=not landscape.noisy
+        )
 
     def gain(self, parameters: Parameters) -> float | None:
         """How many times α a steady gradient moves θ by, if that is fixed."""
@@ -91,17 +93,17 @@ class OneAtATime(Plain):
     def gain(self, parameters: Parameters) -> None:
         return None
 
-    def auto(self, land: Landscape, parameters: Parameters) -> float:
-        return 1 / land.felt(land.axis_curvature)
+    def auto(self, landscape: Landscape, parameters: Parameters) -> float:
+        return 1 / landscape.batch_curvature(landscape.axis_curvature)
 
-    def limit(self, land: Landscape, parameters: Parameters) -> Limit:
-        return Limit(2 * self.auto(land, parameters), exact=False)
+    def limit(self, landscape: Landscape, parameters: Parameters) -> Limit:
+        return Limit(2 * self.auto(landscape, parameters), exact=False)
 
 
 class Unstated(Plain):
     """A rule that nothing is known about."""
 
-    def limit(self, land: Landscape, parameters: Parameters) -> None:
+    def limit(self, landscape: Landscape, parameters: Parameters) -> None:
         return None
 
     def gain(self, parameters: Parameters) -> None:
@@ -119,8 +121,10 @@ class Adaptive(Unstated):
     noise_power: float = 0.5
     rebounds: bool = False
 
-    def auto(self, land: Landscape, parameters: Parameters) -> float:
-        return float(self.share * land.distance * (land.batch_size / land.m) ** self.noise_power)
+    def auto(self, landscape: Landscape, parameters: Parameters) -> float:
+        return float(
+            self.share * landscape.distance * (landscape.batch_size / landscape.m) ** self.noise_power
+        )
 
 
 def steps(kind: Plain) -> Callable[[Function], Function]:

@@ -6,30 +6,30 @@ from typing import Any
 import numpy as np
 
 from gdlab import require
-from gdlab.data.columns import Numbers, all_finite
-from gdlab.data.config import DatasetConfig, check_design
+from gdlab.data.config import DatasetConfig, validate_design
 from gdlab.data.dataset import Dataset
-from gdlab.data.encoding import Encoding, Input
-from gdlab.data.frames import join
+from gdlab.data.design.encoding import Encoding, RawColumn
+from gdlab.data.design.matrix import choose_design
 from gdlab.data.limits import MOST_COLUMNS
-from gdlab.data.names import numbered
-from gdlab.data.plan import make_plan
-from gdlab.data.table import Table
+from gdlab.data.tables.columns import Numbers, all_finite
+from gdlab.data.tables.frames import join
+from gdlab.data.tables.names import numbered
+from gdlab.data.tables.table import Table
 
 
 def from_arrays(
     X: Any, y: Any, *, intercept: bool = True, degree: int = 1, validation: float = 0.0, seed: int = 0
 ) -> Dataset:
-    """A dataset of arrays, lists or data frames. Every numeric column is kept, and none may have gaps."""
+    """A dataset of arrays, lists or data frames. Every numeric column is kept, and must be complete."""
     intercept = require.flag("dataset.intercept", intercept)
-    degree, validation, seed = check_design(degree, validation, seed)
+    degree, validation, seed = validate_design(degree, validation, seed)
     if degree == 1 and not validation and _are_ready(X, y):
         encoding = _identity(X.shape[1])
         return Dataset(X, y, None, None, encoding.features, "y", encoding, (), _source(*X.shape))
     table = join(X, y)
-    _refuse_gaps(table)
+    _refuse_missing(table)
     config = DatasetConfig(intercept=intercept, degree=degree, validation=validation, seed=seed)
-    return make_plan(table, config).build(_source(len(table), len(table.cells) - 1))
+    return choose_design(table, config).build(_source(len(table), len(table.cells) - 1))
 
 
 def _are_ready(X: Any, y: Any) -> bool:
@@ -50,20 +50,20 @@ def _are_ready(X: Any, y: Any) -> bool:
 
 @lru_cache(maxsize=16)
 def _identity(width: int) -> Encoding:
-    return Encoding(tuple(map(Input, numbered("x", width))))
+    return Encoding(tuple(map(RawColumn, numbered("x", width))))
 
 
 def _source(rows: int, columns: int) -> str:
     return f"arrays: {rows:,} × {columns:,}"
 
 
-def _refuse_gaps(table: Table) -> None:
+def _refuse_missing(table: Table) -> None:
     last = len(table.cells) - 1
     for position, cells in enumerate(table.cells):
         if isinstance(cells, np.ndarray) and position not in table.categories:
             wrong = None if table.is_finite(position, cells) else ~np.isfinite(cells)
         elif isinstance(column := table.column(position), Numbers):
-            wrong = column.gaps
+            wrong = column.missing_rows
         elif position == last:
             raise table.not_numbers(position)
         else:

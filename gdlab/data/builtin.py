@@ -9,9 +9,9 @@ import numpy as np
 
 from gdlab import require
 from gdlab.core.types import Floats
-from gdlab.data.frames import join
-from gdlab.data.limits import check_size
-from gdlab.data.table import Table
+from gdlab.data.limits import validate_size
+from gdlab.data.tables.frames import join
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 
@@ -43,7 +43,7 @@ def synthetic(
 
     from gdlab.data.correlated import correlated_features, reachable_condition
 
-    check_size(rows, columns, "Lower dataset.rows or dataset.columns.")
+    validate_size(rows, columns, "Lower dataset.rows or dataset.columns.")
     random = np.random.default_rng(seed)
     with threadpool_limits(1):
         X = correlated_features(rows, columns, condition, random)
@@ -57,7 +57,7 @@ def synthetic(
     return replace(table, notes=(note,))
 
 
-def check_synthetic(
+def validate_synthetic(
     rows: object, columns: object, noise: object, condition: object, seed: int
 ) -> dict[str, Any]:
     return {

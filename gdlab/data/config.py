@@ -61,7 +61,7 @@ class DatasetConfig:
         """Check every key and value, without reading or making any data."""
         given = {key: mapping.get(key, default) for key, default in _COMMON.items()}
         own = {key: value for key, value in mapping.items() if key not in _COMMON}
-        degree, validation, seed = check_design(given["degree"], given["validation"], given["seed"])
+        degree, validation, seed = validate_design(given["degree"], given["validation"], given["seed"])
         function = own.pop("function", None)
         return cls(
             name=_text("name", given["name"]),
@@ -84,7 +84,7 @@ _COMMON = {field.name: field.default for field in fields(DatasetConfig) if field
 _FILE_KEYS = [field.name for field in fields(File) if field.name != "header_row"]
 
 
-def check_design(degree: object, validation: object, seed: object) -> tuple[int, float, int]:
+def validate_design(degree: object, validation: object, seed: object) -> tuple[int, float, int]:
     return (
         require.count("dataset.degree", degree),
         require.number("dataset.validation", validation, least=0, below=1),
@@ -99,7 +99,7 @@ def _call(code: Code, given: dict[str, Any], seed: int) -> Call:
         given["seed"] = seed
     arguments = code.arguments("dataset", given)
     if code.function is builtin.synthetic:
-        given = builtin.check_synthetic(**arguments)
+        given = builtin.validate_synthetic(**arguments)
     return Call(code, json.dumps(given, sort_keys=True))
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gdlab.core.types import Floats
-from gdlab.data.encoding import Encoding
+from gdlab.data.design.encoding import Encoding
 from gdlab.digests import value_digest
 
 

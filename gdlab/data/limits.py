@@ -6,7 +6,7 @@ MOST_COLUMNS = 10_000
 _ALWAYS_FITS = 2**28
 
 
-def check_size(rows: int, columns: int, cause: str) -> None:
+def validate_size(rows: int, columns: int, cause: str) -> None:
     size = 8 * rows * columns
     if columns > MOST_COLUMNS:
         limit = f"the limit is {MOST_COLUMNS:,} columns"

@@ -5,31 +5,31 @@ from dataclasses import replace
 
 from gdlab.data.config import Call, DatasetConfig, File
 from gdlab.data.dataset import Dataset
-from gdlab.data.encoding import Encoding
-from gdlab.data.frames import as_table, join
-from gdlab.data.names import counted
-from gdlab.data.plan import make_plan
-from gdlab.data.table import Table
+from gdlab.data.design.encoding import Encoding
+from gdlab.data.design.matrix import choose_design
+from gdlab.data.tables.frames import as_table, join
+from gdlab.data.tables.names import counted
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 
-class Loader:
-    """Serves one sweep: it reads each source once, and configs that give the same data share one Dataset."""
+class DatasetLoader:
+    """It reads each source once, and configs that give the same data share one Dataset."""
 
     def __init__(self) -> None:
         self._tables: dict[File | Call, Table] = {}
         self._by_config: dict[DatasetConfig, Dataset] = {}
-        self._by_plan: dict[tuple[DatasetConfig, Encoding, tuple[str, ...]], Dataset] = {}
+        self._by_design: dict[tuple[DatasetConfig, Encoding, tuple[str, ...]], Dataset] = {}
 
     def load(self, config: DatasetConfig) -> Dataset:
         config = replace(config, normalize=True, seed=config.seed if config.validation else 0)
         if config not in self._by_config:
             table = self._table(config.source)
-            plan = make_plan(table, config)
-            key = (replace(config, intercept=True), plan.encoding, plan.notes)
-            if key not in self._by_plan:
-                self._by_plan[key] = plan.build(table.source)
-            self._by_config[config] = self._by_plan[key]
+            design = choose_design(table, config)
+            key = (replace(config, intercept=True), design.encoding, design.notes)
+            if key not in self._by_design:
+                self._by_design[key] = design.build(table.source)
+            self._by_config[config] = self._by_design[key]
         return self._by_config[config]
 
     def _table(self, source: File | Call | None) -> Table:

@@ -109,10 +109,8 @@ def _by_curve(solution: Solution, tol: float) -> Finding:
         solution.history.distance,
         _distance(solution),
     )
-    tail, understood = (
-        Tail.of(solution),
-        plan.method.code.built_in and not (problem.code and not problem.code.built_in),
-    )
+    tail = Tail.of(solution)
+    understood = all(code.built_in for code in (plan.method.code, problem.code) if code)
     if not understood and (solution.path == solution.path[0]).all():
         return "no_movement", f"θ was at its start at every check, where the {name} is {gaps[0]:.2g}."
     if len(tail.gaps) < 3 or tail.gaps.max() <= tol:

@@ -12,7 +12,7 @@ from gdlab.jobs.loading import LoadedProblem, ProblemLoader
 from gdlab.records import identity
 from gdlab.records.colors import palette
 from gdlab.records.inputs import Input
-from gdlab.records.labels import Labels, as_shown
+from gdlab.records.labels import Labeller, as_shown
 from gdlab.version import NUMERICS
 
 
@@ -64,7 +64,7 @@ def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
     for config, loaded, plan, setting in zip(configs, problems, plans, settings, strict=True):
         if (loaded, setting) not in firsts:
             firsts[loaded, setting] = as_shown(config.params, plan.alpha, plan.noisy)
-    labels = Labels(list(firsts.values()))
+    labels = Labeller(list(firsts.values()))
     looks = {
         row: (labels.label(shown), color)
         for (row, shown), color in zip(firsts.items(), palette(len(firsts)), strict=True)

@@ -9,7 +9,7 @@ from gdlab.config.run_config import RunConfig
 from gdlab.core.problems.function import Objective, PlainFunction
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.problem import Problem
-from gdlab.data import Dataset, DatasetConfig, Loader
+from gdlab.data import Dataset, DatasetConfig, DatasetLoader
 from gdlab.data.config import Call, File
 from gdlab.digests import digest, value_digest
 from gdlab.jobs.probing import CodeInputs
@@ -48,7 +48,7 @@ class LoadedProblem:
 
 
 class ProblemLoader:
-    """Serves one command."""
+    """It remembers what it has loaded, so use a new one for each command."""
 
     def __init__(self) -> None:
         self.code_inputs = CodeInputs()
@@ -57,7 +57,7 @@ class ProblemLoader:
 
     def load(self, configs: Sequence[RunConfig]) -> list[LoadedProblem]:
         """The raw tables are let go on return."""
-        tables = Loader()
+        tables = DatasetLoader()
         return [
             self._function(config, config.subject)
             if isinstance(config.subject, Objective)
@@ -75,7 +75,7 @@ class ProblemLoader:
             self._problems[key] = LoadedProblem(function, name, problem_id)
         return self._problems[key]
 
-    def _regression(self, config: RunConfig, subject: DatasetConfig, tables: Loader) -> LoadedProblem:
+    def _regression(self, config: RunConfig, subject: DatasetConfig, tables: DatasetLoader) -> LoadedProblem:
         l2 = config.settings.l2
         if (subject, l2) not in self._problems:
             key = (identity.dataset_id(config.params), subject.normalize)

@@ -24,7 +24,7 @@ _ALPHA = 0.001
 
 
 class CodeInputs:
-    """Serves one command, in which each function is probed once for each choice of its settings."""
+    """Each function is probed once for each choice of its hyperparameters."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[Input, Input]] = {}
@@ -71,11 +71,11 @@ def _points(count: int, size: int) -> Floats:
 
 def _probe_method(problem: Problem, plan: Plan) -> Floats:
     theta, *gradients = _points(4, problem.size)[:, None]
-    state = [theta, *np.zeros((len(plan.method.memory), *theta.shape))]
-    parameters = np.array([*plan.settings.optimizer.parameters.values()]).reshape(-1, 1)
+    state = np.array([theta, *np.zeros((len(plan.method.memory), *theta.shape))])
+    parameters = [[*plan.settings.optimizer.parameters.values()]]
     for gradient in gradients:
-        state = list(plan.method.update(state, gradient.__sub__, np.array([_ALPHA]), parameters))
-    return np.array(state)
+        state = plan.method.update(state, gradient.__sub__, [_ALPHA], parameters)
+    return state
 
 
 def _probe_schedule(problem: Problem, plan: Plan) -> Floats:

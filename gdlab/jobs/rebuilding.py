@@ -15,7 +15,7 @@ from gdlab.records.values import from_json
 
 
 class Rebuilder:
-    """Serves one command. `data` is where the data file is now, if it has moved."""
+    """`data` is where the data file is now, if it has moved."""
 
     def __init__(self, data: Path | None, trust: bool) -> None:
         self._data, self._trust = data, trust

@@ -88,7 +88,7 @@ class Code:
         return require.number(key, value, **bounds)
 
 
-Loader = Callable[[str], Code]
+CodeLoader = Callable[[str], Code]
 
 
 @lru_cache(maxsize=256)
@@ -111,8 +111,10 @@ def built_ins(module: ModuleType) -> dict[str, Callable[..., Any]]:
     }
 
 
-def choose(group: str, value: object, module: ModuleType, loader: Loader) -> tuple[str, Code, dict[str, Any]]:
-    """The name, function and settings, from a built-in's name, a function, or a mapping as in the YAML."""
+def choose(
+    group: str, value: object, module: ModuleType, loader: CodeLoader
+) -> tuple[str, Code, dict[str, Any]]:
+    """The name, function and hyperparameters, from a name, a function, or a mapping as in the YAML."""
     given = dict(value) if isinstance(value, Mapping) else {"function" if callable(value) else "name": value}
     name, function = given.pop("name", None), given.pop("function", None)
     if function is not None:

@@ -93,7 +93,7 @@ def portable_path(path: str | Path) -> str:
 
 
 def _chosen(params: Params, group: str) -> dict[str, Any]:
-    """The group's function and its settings. What the option is called does not count."""
+    """The group's function and its hyperparameters. What the option is called does not count."""
     values = {key.partition(".")[2]: value for key, value in params.items() if key.startswith(f"{group}.")}
     if values.get("function"):
         values["function"] = function_name(str(values["function"]))

@@ -30,7 +30,7 @@ def as_shown(params: Params, alpha: float, noisy: bool) -> dict[str, Any]:
     return shown if noisy else shown | {"batch_size": "full"}
 
 
-class Labels:
+class Labeller:
     """For settings that are shown together, each given by `as_shown`."""
 
     def __init__(self, settings: Sequence[Params]) -> None:

@@ -58,7 +58,7 @@ class Record:
     def from_json(cls, content: bytes, source: str = RESULT_FILE) -> Self:
         try:
             values = orjson.loads(content)
-            check_format(values["format"], source)
+            validate_format(values["format"], source)
             for name in ("config", "preprocessing", "data", "code", "versions"):
                 if not isinstance(values.get(name) or (None if name == "config" else {}), dict):
                     raise TypeError(f"its '{name}' is not a mapping")
@@ -70,7 +70,7 @@ class Record:
         return record
 
 
-def check_format(number: object, source: str) -> int:
+def validate_format(number: object, source: str) -> int:
     if str(number) not in map(str, range(1, FORMAT + 1)):
         raise InputError(
             f"{source} has record format {number}; this gdlab reads up to format {FORMAT}. Upgrade gdlab."

@@ -9,7 +9,7 @@ from gdlab.core.descent.history import Goal
 from gdlab.records import inputs, names
 from gdlab.records.entry import StoredRun
 from gdlab.records.inputs import Input
-from gdlab.records.record import FORMAT, check_format
+from gdlab.records.record import FORMAT, validate_format
 from gdlab.records.values import from_param
 from gdlab.version import NUMERICS
 
@@ -78,7 +78,7 @@ class Run:
             current=tags.get(names.CURRENT) != "false",
             confirmed_ms=int(confirmed) if confirmed.isdecimal() else stored.ended_ms,
             numerics=tags.get(names.NUMERICS, "1"),
-            format=check_format(tags.get(names.FORMAT), f"Run {stored.id[:8]}"),
+            format=validate_format(tags.get(names.FORMAT), f"Run {stored.id[:8]}"),
         )
 
     def tags(self) -> dict[str, str]:

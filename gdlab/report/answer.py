@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from gdlab.analysis import caveats, leaderboard
 from gdlab.analysis.ranking import Board, Spread, Standing
-from gdlab.data.names import counted
+from gdlab.data.tables.names import counted
 from gdlab.report.figures.scales import number
 from gdlab.report.figures.series import Series
-from gdlab.report.page import Finding
+from gdlab.report.page import Passage
 
 
 def headline(board: Board) -> str:
@@ -32,7 +32,7 @@ def lead(board: Board) -> str:
     return sentence
 
 
-def certainty(board: Board) -> Finding:
+def certainty(board: Board) -> Passage:
     best, sentences = board.standings[0], []
     if board.winner and len(best.runs) > 1 and (spread := best.spread(board.by)):
         ends = _range(board, spread.low, spread.high)
@@ -41,10 +41,10 @@ def certainty(board: Board) -> Finding:
         sentences.append("No seed affects this setting: it gives the same result every time.")
     if board.winner or board.tol == 0:  # Otherwise the notes only repeat a diagnosis.
         sentences += caveats.notes(board)
-    return Finding("How sure", [("", text) for text in sentences])
+    return Passage("How sure", [("", text) for text in sentences])
 
 
-def reasons(board: Board, all_series: Sequence[Series]) -> Finding:
+def reasons(board: Board, all_series: Sequence[Series]) -> Passage:
     """Each way of losing once, with the best setting that lost so as its example."""
     groups: dict[str, list[Series]] = {}
     for series in all_series:
@@ -56,7 +56,7 @@ def reasons(board: Board, all_series: Sequence[Series]) -> Finding:
         _behind(board, group) if reason == "converged" else _shortfall(reason, group)
         for reason, group in groups.items()
     ]
-    return Finding("Why the others lost" if board.winner else "What held them back", items)
+    return Passage("Why the others lost" if board.winner else "What held them back", items)
 
 
 def _shortfall(reason: str, group: Sequence[Series]) -> tuple[str, str]:

@@ -30,7 +30,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Passage:
     """Sentences under a heading, each with a few words that lead it."""
 
     heading: str
@@ -45,7 +45,7 @@ class Section:
     headline: str
     lead: str
     command: str | None
-    findings: Sequence[Finding]
+    passages: Sequence[Passage]
     listing: Listing | None
     charts: Sequence[Chart]
     traceback: str | None = None
@@ -58,7 +58,7 @@ class Page:
     sections: Sequence[Section]
     omissions: Sequence[str]
     run: Run
-    """The one that the page is logged with."""
+    """The page is logged to MLflow as an artifact of this run."""
 
     @property
     def charts(self) -> list[Chart]:

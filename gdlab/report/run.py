@@ -9,7 +9,7 @@ from gdlab.analysis.commands import commands_for
 from gdlab.analysis.ranking import Standing
 from gdlab.analysis.rejudging import rejudged
 from gdlab.analysis.sources import Sources
-from gdlab.data import DatasetConfig, Loader
+from gdlab.data import DatasetConfig, DatasetLoader
 from gdlab.records.record import Record, verdict
 from gdlab.records.run import Run
 from gdlab.report.curves import curves_of
@@ -93,7 +93,7 @@ def _charts(standing: Standing, record: Record, sources: Sources) -> Iterator[Ch
     subject = job.config.subject
     if isinstance(subject, DatasetConfig) and run.outcome != "diverged":
         theta, optimum = np.array(record.theta), np.array(record.optimum_theta)
-        yield fit_chart(Loader().load(subject), theta, optimum)
+        yield fit_chart(DatasetLoader().load(subject), theta, optimum)
     theta_paths, remark = [path_of(series, job, history)], ""
     if theta_paths[0].noisy:
         theta_paths.append(ThetaPath("batch descent", INK, batch_path(job)))

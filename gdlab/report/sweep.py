@@ -9,7 +9,7 @@ from gdlab.analysis import advice, leaderboard
 from gdlab.analysis.ranking import Board, rank_for_viewing
 from gdlab.analysis.sources import Sources
 from gdlab.core.step_size import Limit
-from gdlab.data.names import counted
+from gdlab.data.tables.names import counted
 from gdlab.errors import InputError
 from gdlab.report import answer
 from gdlab.report.curves import curves_of

@@ -1,4 +1,4 @@
-"""The one writer: it knows which runs an experiment holds, and adds new ones in bulk."""
+"""A command's account of an experiment: which stored runs it reuses, and the new ones that it writes."""
 
 import math
 import time
@@ -19,7 +19,7 @@ from gdlab.tracking.lookup import read_record
 from gdlab.version import NUMERICS
 
 _BATCH_RUNS, _BATCH_SECONDS = 250, 0.5
-_WITNESSES = 20
+_SPOT_CHECKS = 20
 """How many other stored runs are asked whether the user's objective still gives their cost."""
 
 
@@ -44,7 +44,7 @@ class Ledger:
 
     def reuse(self, jobs: Sequence[Job]) -> set[str]:
         """Take up the stored runs of these jobs, and return their keys."""
-        self._check_objectives(jobs)
+        self._validate_objectives(jobs)
         found = {self._finished[job.key]: job for job in jobs if self._reuse and self._is_reusable(job)}
         by_inputs: dict[tuple[Input, ...], list[str]] = {}
         for run in self._read(list(found)):
@@ -117,7 +117,7 @@ class Ledger:
             changed = [run_id for run_id in ids if self._inputs(run_id) != now] or ids[:1]
             self._set_inputs(changed, now, {names.CONFIRMED: str(time.time_ns() // 10**6)})
 
-    def _check_objectives(self, jobs: Sequence[Job]) -> None:
+    def _validate_objectives(self, jobs: Sequence[Job]) -> None:
         """An objective that gives another cost at a stored θ has changed, though its probes have not."""
         wanted = {self._finished[job.key] for job in jobs if job.key in self._finished}
         for called, job in {
@@ -125,13 +125,9 @@ class Ledger:
         }.items():
             version = (called.name, called.version)
             alike = [i for i in self._earlier if any((e.name, e.version) == version for e in self._inputs(i))]
-            witnesses = (wanted & set(alike)) | set(
-                alike[-_WITNESSES:] if called not in self._checked else ()
-            )
+            asked = (wanted & set(alike)) | set(alike[-_SPOT_CHECKS:] if called not in self._checked else ())
             self._checked.add(called)
-            if job.plan.random_code or all(
-                self._gives_its_cost(job, run) for run in self._read(list(witnesses))
-            ):
+            if job.plan.random_code or all(self._gives_its_cost(job, run) for run in self._read(list(asked))):
                 continue
             former = replace(called, version=f"before {time.time_ns()}")
             for then in {self._inputs(run_id) for run_id in alike}:

@@ -2,7 +2,7 @@
 
 
 class Progress:
-    """This one keeps quiet."""
+    """The base class reports nothing, which suits calls from Python."""
 
     def notice(self, text: str) -> None:
         """Something that the user should know now."""

@@ -22,13 +22,13 @@ _DEFINES_THE_PROBLEM = ("objective", "l2", "tol", "seed")
 
 
 class SearchSpace:
-    """What the user gave to search over and, if that is no interval, α and the rule's own settings."""
+    """What the user gave to search over and, if that is no interval, α and the rule's hyperparameters."""
 
     def __init__(self, hydra: Composer, grids: Sequence[grid.Grid], config_dir: Path | None) -> None:
         self._hydra, self._config_dir = hydra, config_dir
         self._grids = [arm for overrides in grids for arm in _one_per_optimizer(overrides)]
         self.arms = range(len(self._grids))
-        """The parts that are searched apart, so that a poor start costs no optimizer its trials."""
+        """One for each optimizer or grid. Each is searched on its own, so that none crowds out the others."""
         self._parser, self._loader = Parser(), ProblemLoader()
         self._given = {override.key for overrides in grids for override in overrides}
         swept = [override for overrides in grids for override in overrides if override.swept]
@@ -42,7 +42,7 @@ class SearchSpace:
                 hint = "Set tune.seeds instead." if override.key == "seed" else "Sweep it instead."
                 raise InputError(f"`gdlab tune` cannot compare runs that differ in {override.key}. {hint}")
 
-    def check(self) -> tuple[Harness, list[Job]]:
+    def validate(self) -> tuple[Harness, list[Job]]:
         """Try each choice and both ends of each interval, so that bad input shows at once."""
         points = []
         for overrides in self._grids:
@@ -51,7 +51,7 @@ class SearchSpace:
                 points.append(
                     self._hydra.point([(o, ends[o.key][index % len(ends[o.key])]) for o in overrides])
                 )
-        grid.check_used(self._grids, points)
+        grid.validate_used(self._grids, points)
         configs, harness = parse_points(points, self._config_dir, self._parser)
         jobs = make_jobs(configs, self._loader)
         if not jobs[0].plan.settings.tol:
@@ -60,7 +60,7 @@ class SearchSpace:
 
     def suggest(self, trial: optuna.Trial, arm: int) -> list[Assignment]:
         chosen = [(override, _suggest(trial, override)) for override in self._grids[arm]]
-        return chosen + self._own_settings(trial, chosen) if self._open else chosen
+        return chosen + self._hyperparameters(trial, chosen) if self._open else chosen
 
     def jobs(self, settings: Sequence[list[Assignment]], seeds: int) -> list[Job]:
         first = self._hydra.point(settings[0]).tree["seed"]
@@ -73,7 +73,7 @@ class SearchSpace:
         ]
         return make_jobs(parse_points(points, self._config_dir, self._parser)[0], self._loader)
 
-    def _own_settings(self, trial: optuna.Trial, chosen: list[Assignment]) -> list[Assignment]:
+    def _hyperparameters(self, trial: optuna.Trial, chosen: list[Assignment]) -> list[Assignment]:
         (job,) = self.jobs([chosen], 1)
         optimizer, values = job.plan.settings.optimizer, {}
         parameters = dict(optimizer.parameters)
@@ -83,20 +83,20 @@ class SearchSpace:
                 rest = trial.suggest_float(f"1-{key}", min(1e-3, 1 - value), 1.0, log=True)
                 values[f"optimizer.{key}"] = parameters[key] = round(1 - rest, 6)
         if not self._given & {"alpha", "alpha_scale"}:
-            land, steps = (
+            landscape, steps = (
                 job.problem.landscape(job.plan.start, job.plan.batching.batch_size),
                 job.plan.method.steps,
             )
-            if limit := steps.limit(land, parameters):
+            if limit := steps.limit(landscape, parameters):
                 top, decades = (limit.alpha, 2) if limit.exact else (2 * limit.alpha, 4)
             else:
-                top, decades = 300 * steps.auto(land, parameters), 4
+                top, decades = 300 * steps.auto(landscape, parameters), 4
             depth = trial.suggest_float("alpha depth", 0.0, 1.0)
             values["alpha"] = _rounded(top * 10 ** (-decades * depth))
         return [grid.assign(key, value) for key, value in values.items()]
 
     def opening_trials(self, arm: int, count: int) -> Iterator[dict[str, float]]:
-        """Spread α over its range, with the rule's own settings and with less momentum in turn."""
+        """Spread α over its range, with the rule's hyperparameters and with less momentum in turn."""
         (job,) = self.jobs([[(override, _ends(override)[0]) for override in self._grids[arm]]], 1)
         for number in range(count):
             factor = (1, 5, 2.5)[number % 3]

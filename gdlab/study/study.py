@@ -29,7 +29,7 @@ MOST_FIXES = 100
 
 
 @dataclass(frozen=True)
-class Findings:
+class StudyResults:
     experiment: str
     runs: list[Run]
     jobs: dict[str, Job]
@@ -80,10 +80,10 @@ class Study:
         self.ledger.flush()
         return [self.ledger.runs[job.key] for job in jobs]
 
-    def findings(self) -> Findings:
+    def results(self) -> StudyResults:
         notes, runs = self.ledger.retire_outdated(), [self.ledger.runs[key] for key in self._jobs]
         records = [self._record(run) for run in runs] if self._wants_records else []
-        return Findings(self._experiment, runs, self._jobs, len(self._reused), records, notes)
+        return StudyResults(self._experiment, runs, self._jobs, len(self._reused), records, notes)
 
     def _record(self, run: Run) -> Record:
         if run.key not in self._reused:
@@ -142,13 +142,13 @@ def open_study(
 
 def carry_out(
     configs: Sequence[RunConfig], harness: Harness, progress: Progress, *, records: bool, single: bool = False
-) -> Findings:
+) -> StudyResults:
     """A `single` run gets a figure, unless `plots` is off."""
     jobs = make_jobs(configs, ProblemLoader())
     prepare(jobs, progress)
     with open_study(harness, progress, records=records, plots=single and harness.plots) as study:
         study.conduct(jobs)
-        return study.findings()
+        return study.results()
 
 
 def prepare(jobs: Sequence[Job], progress: Progress) -> None:

@@ -13,7 +13,7 @@ from gdlab.core.descent.plan import Plan
 from gdlab.records.run import Run
 from gdlab.study.progress import Progress
 from gdlab.study.search_space import SearchSpace
-from gdlab.study.study import Findings, open_study, prepare
+from gdlab.study.study import StudyResults, open_study, prepare
 
 BATCH = 5
 _SHARED = 0.7
@@ -21,11 +21,13 @@ _SHARED = 0.7
 _HOPELESS = 1000.0
 
 
-def tune(overrides: Sequence[str], config_dir: Path | None, progress: Progress, *, records: bool) -> Findings:
+def tune(
+    overrides: Sequence[str], config_dir: Path | None, progress: Progress, *, records: bool
+) -> StudyResults:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with composer(config_dir) as hydra:
         space = SearchSpace(hydra, grid.grids(hydra, overrides), config_dir)
-        harness, opening = space.check()
+        harness, opening = space.validate()
         prepare(opening, progress)
         share = math.ceil(_SHARED * harness.trials / len(space.arms))
         searches = [_search(space, arm, share, opening[0].plan.settings.seed) for arm in space.arms]
@@ -41,7 +43,7 @@ def tune(overrides: Sequence[str], config_dir: Path | None, progress: Progress, 
                 for index, trial in enumerate(trials):
                     own = slice(index * harness.seeds, (index + 1) * harness.seeds)
                     trial.study.tell(trial, _loss(runs[own], jobs[own.start].plan))
-            return study.findings()
+            return study.results()
 
 
 def _search(space: SearchSpace, arm: int, share: int, seed: int) -> optuna.Study:

@@ -57,12 +57,12 @@ def usage_tags(location: Path | str) -> dict[str, str]:
     return {names.LAST_USED: str(time.time_ns()), **root}
 
 
-def check_experiment_name(name: str) -> None:
+def validate_experiment_name(name: str) -> None:
     if not name.strip() or name != fit_text(name, NAME_LIMIT):
         raise InputError(f"An experiment's name must be 1 to {NAME_LIMIT} characters of text, not {name!r}.")
 
 
-def check_artifact_name(name: str) -> None:
+def validate_artifact_name(name: str) -> None:
     path = PurePosixPath(name.replace("\\", "/"))
     if not path.parts or path.is_absolute() or ".." in path.parts or ":" in name:
         raise InputError(f"An artifact's name must be a path inside its run's folder, not {name!r}.")

@@ -36,7 +36,7 @@ def _open_client(location: Path | str) -> Store:
 
 
 def _open_remote(uri: str, create: bool) -> Store:
-    from gdlab.tracking.client.probe import check_remote
+    from gdlab.tracking.client.probe import validate_remote
 
     configure_mlflow()
     spool = spool_for(uri)
@@ -45,7 +45,7 @@ def _open_remote(uri: str, create: bool) -> Store:
             f"Results wait in {spool.folder} until the store has them, but that folder is read-only. "
             "Work in another folder."
         )
-    if check_remote(uri):
+    if validate_remote(uri):
         return _open_client(uri)
     if not create:
         raise nothing_stored(uri)

@@ -1,5 +1,10 @@
 """The compiled engine against the NumPy one, and the interfaces that both go through."""
 
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -90,3 +95,30 @@ def test_without_an_optimum_on_offer_the_gradient_decides(optimizer):
     peer = LogisticRegression(C=1 / (0.1 * len(y)), tol=1e-12, solver="newton-cholesky").fit(X, y)
     assert (solution.outcome, solution.gap) == ("converged", None)
     assert_allclose(solution.theta, [*peer.intercept_, *peer.coef_[0]], atol=1e-7)
+
+
+NEW_RULE = """
+
+@steps(step_size.Adaptive(0.01))
+def softsign(theta: Floats, gradient: Floats, alpha: float, softness: float = 0.5) -> Floats:
+    return theta - alpha * gradient / (abs(gradient) + softness)
+"""
+ITS_USE = """
+from gdlab.config.request import compose_points, parse_points
+from tests.samples import RULES
+
+(config,), _ = parse_points(compose_points(["optimizer=softsign", "optimizer.softness=2"], None, sweep=False))
+print(RULES[-1], config.settings.optimizer.parameters)
+"""
+
+
+def test_a_new_built_in_rule_is_one_function_and_one_file(folder):
+    root = Path(gdlab.__file__).parents[1]
+    for name in ("gdlab", "conf", "tests"):
+        shutil.copytree(root / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "fixtures"))
+    with (folder / "gdlab/core/rules.py").open("a") as rules:
+        rules.write(NEW_RULE)
+    (folder / "conf/optimizer/softsign.yaml").write_text("function: gdlab.core.rules:softsign\nsoftness: 0.5")
+    assert (
+        subprocess.check_output([sys.executable, "-c", ITS_USE], text=True) == "softsign {'softness': 2.0}\n"
+    )

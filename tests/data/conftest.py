@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from gdlab.data import DatasetConfig, Loader
+from gdlab.data import DatasetConfig, DatasetLoader
 
 
 @pytest.fixture
@@ -23,6 +23,6 @@ def load(write):
 
     def load(content, name="table.csv", **options):
         path = content if isinstance(content, Path) else write(content, name)
-        return Loader().load(DatasetConfig.parse({"name": "file", "path": str(path), **options}))
+        return DatasetLoader().load(DatasetConfig.parse({"name": "file", "path": str(path), **options}))
 
     return load

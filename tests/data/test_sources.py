@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
-from gdlab.data import DatasetConfig, Loader
+from gdlab.data import DatasetConfig, DatasetLoader
 from gdlab.errors import InputError
 
 CONF = Path(__file__).parents[2] / "conf" / "dataset"
@@ -26,7 +26,7 @@ def config(group, **options):
 
 
 def load_group(group, **options):
-    return Loader().load(config(group, **options))
+    return DatasetLoader().load(config(group, **options))
 
 
 def condition_number(X):
@@ -53,7 +53,7 @@ def test_diabetes_is_scikit_learns():
 def test_arrays_and_built_in_data_import_no_table_library():
     script = (
         "import sys; from gdlab.data import *; from_arrays([1, 2], [3, 4]);"
-        "Loader().load(DatasetConfig.parse({'function': 'gdlab.data.builtin:diabetes'}));"
+        "DatasetLoader().load(DatasetConfig.parse({'function': 'gdlab.data.builtin:diabetes'}));"
         "print(*{'polars', 'pandas', 'pyarrow', 'sklearn', 'scipy', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
@@ -135,7 +135,7 @@ def test_a_users_function(write, result):
     code = write(
         f"def make(shift, seed):\n x, y = [1, 2, 4], [shift[0], seed, 0]\n return {result}", "mine.py"
     )
-    data = Loader().load(DatasetConfig.parse({"function": f"{code}:make", "shift": [5], "seed": 7}))
+    data = DatasetLoader().load(DatasetConfig.parse({"function": f"{code}:make", "shift": [5], "seed": 7}))
     assert (data.features, data.X.tolist(), data.y.tolist()) == (("x1",), [[1], [2], [4]], [5, 7, 0])
 
 
@@ -145,11 +145,11 @@ def test_a_users_function(write, result):
 def test_a_users_function_is_blamed(write, body, message):
     code = write(f"def make():\n {body}", "mine.py")
     with pytest.raises(InputError, match=message):
-        Loader().load(DatasetConfig.parse({"function": f"{code}:make"}))
+        DatasetLoader().load(DatasetConfig.parse({"function": f"{code}:make"}))
 
 
 def test_one_loader_reads_a_file_once_and_shares_arrays(write):
-    path, loader = write("a,b,y\n1,2,3\n2,1,5\n4,4,4\n5,7,1\n"), Loader()
+    path, loader = write("a,b,y\n1,2,3\n2,1,5\n4,4,4\n5,7,1\n"), DatasetLoader()
     plain = config("file", path=str(path))
     first = loader.load(plain)
     path.unlink()
@@ -159,7 +159,7 @@ def test_one_loader_reads_a_file_once_and_shares_arrays(write):
 
 
 def test_a_dataset_does_not_keep_its_table_alive(write):
-    loader = Loader()
+    loader = DatasetLoader()
     data = loader.load(config("file", path=str(write("x,y\n1,2\n2,5\n"))))
     table = weakref.ref(next(iter(loader._tables.values())))
     del loader

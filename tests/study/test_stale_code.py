@@ -125,7 +125,7 @@ def test_solve_sees_a_changed_value(rule, monkeypatch):
 )
 def test_an_objective_that_reads_a_file(source):
     write("mine.py", source)
-    line = "+objective.function=mine.py:mine objective.name=mine init=[-1] parallel.n_jobs=1 tracking.experiment=e"
+    line = "+objective.function=mine.py:mine objective.name=mine init=[-1] parallel.n_jobs=1"
 
     def sweep(centre, alphas):
         write("c.txt", str(centre))

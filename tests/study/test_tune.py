@@ -5,7 +5,7 @@ import pytest
 
 import gdlab as api
 from gdlab.config.request import compose_points, parse_points
-from gdlab.data import Loader
+from gdlab.data import DatasetLoader
 from tests.command import answer
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -14,7 +14,9 @@ pytestmark = pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize("optimizer", ["momentum", "adam"])
 @pytest.mark.parametrize("data", ["dataset=diabetes", "dataset=synthetic dataset.condition=1e4"])
 def test_a_hundred_trials_match_a_hundred_point_grid(data, optimizer):
-    dataset = Loader().load(parse_points(compose_points(data.split(), None, sweep=False))[0][0].subject)
+    dataset = DatasetLoader().load(
+        parse_points(compose_points(data.split(), None, sweep=False))[0][0].subject
+    )
     scales = np.geomspace(0.03, 3.8 if optimizer == "momentum" else 300, 100)
     grid = api.solve_many(
         dataset.X, dataset.y, [{"optimizer": optimizer, "alpha_scale": scale} for scale in scales]

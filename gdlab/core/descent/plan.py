@@ -134,5 +134,5 @@ def _start(settings: Settings, problem: Problem) -> Floats:
     else:
         order = ", the intercept first" if problem.intercept else ""
         raise InputError(f"init has {len(settings.init)} values, but θ has {problem.size}{order}.")
-    problem.check_gradient(start)
+    problem.validate_gradient(start)
     return start

@@ -10,7 +10,7 @@ from gdlab import require
 from gdlab.core import schedules
 from gdlab.core.types import Floats
 from gdlab.errors import InputError
-from gdlab.plugins.code import Code, Loader, choose
+from gdlab.plugins.code import Code, CodeLoader, choose
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Schedule:
     """In epochs."""
 
     @classmethod
-    def parse(cls, value: object, load: Loader) -> Self:
+    def parse(cls, value: object, load: CodeLoader) -> Self:
         name, code, given = choose("schedule", value, schedules, load)
         warmup = require.number("schedule.warmup", given.pop("warmup", 0), least=0)
         return cls(name, code, code.arguments("schedule", given, skip=2, numbers=code.built_in), warmup)

@@ -13,7 +13,7 @@ from gdlab.core.descent.schedule import Schedule
 from gdlab.core.methods import Method, method_for
 from gdlab.errors import InputError, unknown
 from gdlab.plugins import code
-from gdlab.plugins.code import Loader
+from gdlab.plugins.code import CodeLoader
 
 DEFAULTS: Mapping[str, Any] = {
     "optimizer": "gd",
@@ -51,7 +51,7 @@ class Optimizer:
     parameters: Mapping[str, float]
 
     @classmethod
-    def parse(cls, value: object, load: Loader) -> Self:
+    def parse(cls, value: object, load: CodeLoader) -> Self:
         name, function, given = code.choose("optimizer", value, rules, load)
         method = method_for(function)
         defaults = function.arguments("optimizer", {}, skip=3 + len(method.memory))
@@ -82,7 +82,7 @@ class Settings:
     """Stop, thin the history and warm up as the runs of record format 1 did, in order to reproduce one."""
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any], load: Loader = code.load) -> Self:
+    def parse(cls, given: Mapping[str, Any], load: CodeLoader = code.load) -> Self:
         values = _parsed_defaults().copy()
         if isinstance(name := given.get("optimizer"), str) and name in SHORTHANDS:
             given = {"batch_size": SHORTHANDS[name], **given, "optimizer": "gd"}
@@ -106,7 +106,7 @@ def auto_epochs(m: int, noisy: bool) -> int:
     return min(max(ROWS_TO_READ // m, FEWEST_EPOCHS), MOST_EPOCHS) if noisy else MOST_EPOCHS
 
 
-def _parsed(key: str, value: Any, load: Loader) -> Any:
+def _parsed(key: str, value: Any, load: CodeLoader) -> Any:
     match key:
         case "alpha":
             return None if _is(value, "auto") else require.number(key, value, above=0, alternative="auto")

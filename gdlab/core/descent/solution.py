@@ -1,4 +1,4 @@
-"""What a run leaves behind."""
+"""A finished run: its θ, cost, history and convergence time."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from itertools import count, repeat
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from gdlab.core.engines.engine import UNSHUFFLED, Batching, Engine
 from gdlab.core.jit.compiling import one_blas_thread
 from gdlab.core.jit.randomness import row_order
 from gdlab.core.methods import Method
-from gdlab.core.problems.problem import ALL_ROWS, Problem
+from gdlab.core.methods.method import Gradient
+from gdlab.core.problems.problem import Problem
 from gdlab.core.types import Floats, Integers
 
 
@@ -32,41 +33,39 @@ class NumpyEngine(Engine):
     def advance(
         self, state: Floats, parameters: Floats, alphas: Floats, first: int, last: int, checks: Integers
     ) -> Floats:
-        older, newer, theta, *memory = state.copy()
-        alphas = np.broadcast_to(alphas, (len(theta), last - first)).T
-        due, path = set(checks.tolist()), []
-        if first in due:
-            path.append(theta)
+        (older, newer), current = state[:2], state[2:]
+        each_alpha = np.broadcast_to(alphas, (len(alphas), last - first)).T.tolist()
+        own_parameters = parameters.tolist()
+        path = np.empty((len(alphas), len(checks), self._problem.size))
+        path[:] = current[0, :, None]  # In case the first check is at the start
+        places = {update: place for place, update in enumerate(checks.tolist())}
+
         with self._calling():
-            for update, alpha, batch in zip(
-                range(first + 1, last + 1), alphas, self._batches(first), strict=False
-            ):
-                gradient = partial(self._gradient, batch)
-                theta, *memory = self._method.update([theta, *memory], gradient, alpha, parameters.T)
-                theta = self._problem.constrained(theta)
+            for update, alpha, gradient in zip(count(first + 1), each_alpha, self._gradients(first)):
+                current = self._method.update(current, gradient, alpha, own_parameters)
+                theta = current[0] = self._problem.constrained(current[0])
                 if self._average:
                     older, newer = add_to_sums(older, newer, theta, update)
-                if update in due:
-                    path.append(tail_average(older, newer, update) if self._average else theta)
-        state[:] = [older, newer, theta, *memory]
-        return np.stack(path, axis=1) if path else np.empty((len(theta), 0, self._problem.size))
+                if update in places:
+                    path[:, places[update]] = tail_average(older, newer, update) if self._average else theta
 
-    def _batches(self, updates_made: int) -> Iterator[Any]:
-        """The rows of each batch from here on."""
+        state[0], state[1], state[2:] = older, newer, current
+        return path
+
+    def _gradients(self, updates_made: int) -> Iterator[Gradient]:
+        """The gradient of each batch from here on, as a function of θ."""
         m, size = self._m, self._batch_size
-        epoch, skipped = divmod(updates_made, -(-m // size))
-        while size == m:
-            yield ALL_ROWS
-        while True:
+        if size == m:
+            yield from repeat(self._problem.gradient)
+        first_epoch, skipped = divmod(updates_made, -(-m // size))
+        for epoch in count(first_epoch):
             order = np.arange(m) if self._order_seed == UNSHUFFLED else row_order(m, self._order_seed, epoch)
-            for start in range(skipped * size, m, size):
-                yield order[start : start + size]
-            epoch, skipped = epoch + 1, 0
+            for start in range(skipped * size if epoch == first_epoch else 0, m, size):
+                yield partial(self._batch_gradient, order[start : start + size])
 
-    def _gradient(self, batch: Any, theta: Floats) -> Floats:
+    def _batch_gradient(self, batch: Integers, theta: Floats) -> Floats:
         """A short last batch counts by its share, so that every row weighs the same."""
-        gradient = self._problem.gradient(theta, batch)
-        return gradient if batch is ALL_ROWS else gradient * (len(batch) / self._batch_size)
+        return self._problem.gradient(theta, batch) * (len(batch) / self._batch_size)
 
     def _calling(self) -> ExitStack:
         contexts = ExitStack()

@@ -1,7 +1,7 @@
 """What an engine may ask of any method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from gdlab.core.step_size import Plain, Unstated
 from gdlab.core.types import Floats
@@ -9,8 +9,10 @@ from gdlab.plugins.code import REQUIRED, Code, signature
 
 Gradient = Callable[[Floats], Floats]
 """The present batch's gradient at any θ."""
-State = Sequence[Floats]
+State = Floats
 """θ, then the arrays like it that the method keeps between updates. Each has a row for each run."""
+ParameterRows = list[list[float]]
+"""For each run, the values of the method's parameters."""
 
 
 class Method(ABC):
@@ -24,8 +26,10 @@ class Method(ABC):
         self.parameters = tuple(name for name, default in further if default is not REQUIRED)
 
     @abstractmethod
-    def update(self, state: State, gradient: Gradient, alpha: Floats, parameters: Floats) -> State:
-        """The state after one update. `alpha` and each row of `parameters` have a value for each run."""
+    def update(
+        self, state: State, gradient: Gradient, alpha: list[float], parameters: ParameterRows
+    ) -> State:
+        """The state after one update, with an α for each run. The given state may be spoilt."""
 
     def rows_read(self, batch_size: int) -> int:
         """By one update. An epoch is over once m rows are read."""

@@ -1,4 +1,4 @@
-"""All that least squares needs to know about m rows, in at most n of them."""
+"""Factor the data once, so that least squares on m rows can work on at most n + 1 summary rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

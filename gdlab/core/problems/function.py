@@ -9,9 +9,9 @@ import numpy as np
 from gdlab.core import objectives
 from gdlab.core.problems.problem import ALL_ROWS, Problem
 from gdlab.core.step_size import Landscape
-from gdlab.core.types import Floats
+from gdlab.core.types import Floats, is_finite
 from gdlab.errors import InputError
-from gdlab.plugins.code import Code, Loader, choose
+from gdlab.plugins.code import Code, CodeLoader, choose
 
 _DIFFERENCE = 6e-6
 """The cube root of float64's precision: the best step for a central difference."""
@@ -24,7 +24,7 @@ class Objective:
     parameters: Mapping[str, Any]
 
     @classmethod
-    def parse(cls, value: object, load: Loader) -> Self:
+    def parse(cls, value: object, load: CodeLoader) -> Self:
         name, function, given = choose("objective", value, objectives, load)
         return cls(name, function, function.arguments("objective", given, skip=1))
 
@@ -47,18 +47,14 @@ class PlainFunction(Problem):
         self.objective, self.code, self._known = objective, objective.code, known
         self.size = known.dimensions or len(init)
         self.names = tuple(f"theta_{j}" for j in range(self.size))
-        self._landscapes: dict[bytes, Landscape] = {}
 
     def cost(self, thetas: Floats) -> Floats:
-        costs = np.full(len(thetas), np.nan)
-        for row in _finite_rows(thetas):
-            costs[row] = self._cost_at(thetas[row])
-        return costs
+        return np.array([self._cost_at(thetas[run]) for run in range(len(thetas))])
 
     def gradient(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
-        gradients = np.full(thetas.shape, np.nan)
-        for row in _finite_rows(thetas):
-            gradients[row] = self._gradient_at(thetas[row])
+        gradients = np.empty(thetas.shape)
+        for run in range(len(thetas)):
+            gradients[run] = self._gradient_at(thetas[run])
         return gradients
 
     @property
@@ -83,7 +79,7 @@ class PlainFunction(Problem):
             raise InputError(f"{self.code.place}: the function reached {lowest}.")
         return cost, distance
 
-    def check_gradient(self, start: Floats) -> None:
+    def validate_gradient(self, start: Floats) -> None:
         """A wrong gradient would pass for convergence, or for a wrong α."""
         if self._known.gradient is None or self.code.built_in or self.size > 1000:
             return
@@ -101,13 +97,13 @@ class PlainFunction(Problem):
     def random_start(self, generator: np.random.Generator) -> Floats:
         return self._known.spread * generator.standard_normal(self.size)
 
-    def landscape(self, start: Floats, batch_size: int) -> Landscape:
-        if start.tobytes() not in self._landscapes or self.code.draws_random_numbers:
-            with self.code.running(), np.errstate(all="ignore"):
-                self._landscapes[start.tobytes()] = self._explore(start)
-        return self._landscapes[start.tobytes()]
+    def survey(self, start: Floats, batch_size: int) -> Landscape:
+        with self.code.running(), np.errstate(all="ignore"):
+            return self._explore(start)
 
     def _cost_at(self, theta: Floats) -> float:
+        if not is_finite(theta):  # The function is not called for a run that has diverged.
+            return np.nan
         try:
             value = np.asarray(self.code.function(theta.copy(), **self.objective.parameters))
         except OverflowError:  # Python's `math` raises where NumPy returns infinity.
@@ -117,7 +113,7 @@ class PlainFunction(Problem):
         return float(value.item())
 
     def _gradient_at(self, theta: Floats) -> Floats:
-        if self._known.gradient is None:
+        if self._known.gradient is None or not is_finite(theta):
             return self._numerical_gradient(theta)
         slope = self._known.gradient(theta.copy(), **self.objective.parameters)
         return np.asarray(slope, dtype=np.float64).reshape(self.size)
@@ -147,8 +143,3 @@ class PlainFunction(Problem):
                 curvature *= 2
         # Half the step that worked, since the rest of the way is unexplored.
         return Landscape(2 * curvature, 2 * curvature, max(float(np.linalg.norm(theta - start)), 0.1))
-
-
-def _finite_rows(thetas: Floats) -> list[int]:
-    """The function is not called for a run that has diverged."""
-    return list(np.flatnonzero(np.isfinite(thetas).all(axis=1)).tolist())

@@ -78,7 +78,7 @@ class LinearModel(Problem):
             [self.loss.value(predict(theta, X), y).mean() for theta in self.to_data_units(thetas)]
         )
 
-    def landscape(self, start: Floats, batch_size: int) -> Landscape:
+    def survey(self, start: Floats, batch_size: int) -> Landscape:
         curvature = self._least_squares.spectrum.largest
         cost = float(self.measure(start[None])[0][0])
         # A step this long, in the steepest direction, changes the predictions by as much as they are off.
@@ -125,5 +125,4 @@ class LinearModel(Problem):
     def __getstate__(self) -> dict[str, Any]:
         """Without the rows, which several problems share and which travel apart."""
         state = {**vars(self), "_least_squares": self._least_squares, "examples": None, "_held_out": None}
-        state.pop("_normalized", None)
-        return state
+        return {name: value for name, value in state.items() if name not in ("_normalized", "_landscapes")}

@@ -1,7 +1,7 @@
 """What the engines, the driver and the diagnosis may ask of any problem."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -43,8 +43,8 @@ class Problem(ABC):
         """∇J, as the examples with these indices estimate it."""
 
     @abstractmethod
-    def landscape(self, start: Floats, batch_size: int) -> Landscape:
-        """What α is chosen by."""
+    def survey(self, start: Floats, batch_size: int) -> Landscape:
+        """Estimate what α is chosen by."""
 
     @abstractmethod
     def random_start(self, generator: np.random.Generator) -> Floats: ...
@@ -82,6 +82,14 @@ class Problem(ABC):
         """The same problem on normalised features."""
         return self
 
+    def landscape(self, start: Floats, batch_size: int) -> Landscape:
+        """The survey, made once for each start and batch size unless the cost is random."""
+        known = vars(self).setdefault("_landscapes", {})
+        key, is_random = (start.tobytes(), batch_size), self.code and self.code.draws_random_numbers
+        if key not in known or is_random:
+            known[key] = self.survey(start, batch_size)
+        return cast(Landscape, known[key])
+
     def penalised(self, l2: float) -> "Problem":
         """The same problem with this ridge penalty, if it takes one."""
         return self
@@ -103,7 +111,7 @@ class Problem(ABC):
         """θ with 0 for the values that must have no weight."""
         return thetas
 
-    def check_gradient(self, start: Floats) -> None:  # noqa: B027
+    def validate_gradient(self, start: Floats) -> None:  # noqa: B027
         """Raise if the gradient does not fit the cost near this θ."""
 
     def to_data_units(self, theta: Floats) -> Floats:

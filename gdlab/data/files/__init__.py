@@ -6,8 +6,8 @@ from pathlib import Path
 from gdlab.data.config import FORMATS, File
 from gdlab.data.files.binary import read_libsvm, read_numpy, read_parquet, read_workbook
 from gdlab.data.files.text import COMPRESSIONS, read_text
-from gdlab.data.names import listed
-from gdlab.data.table import Table
+from gdlab.data.tables.names import listed
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 _BY_ENDING = {

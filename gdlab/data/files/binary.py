@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gdlab.data.columns import number_text
 from gdlab.data.config import File
 from gdlab.data.files.body import as_frame, to_table
 from gdlab.data.files.layout import HEAD_ROWS, find_layout
 from gdlab.data.files.text import opener
-from gdlab.data.frames import as_table, join
-from gdlab.data.limits import check_size
-from gdlab.data.names import Index, listed, quoted
-from gdlab.data.table import Table
+from gdlab.data.limits import validate_size
+from gdlab.data.tables.columns import number_text
+from gdlab.data.tables.frames import as_table, join
+from gdlab.data.tables.names import Index, listed, quoted
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError, unknown
 
 
@@ -35,9 +35,9 @@ def read_workbook(path: Path, file: File) -> Table:
                 break
         values = sheet.to_python(skip_empty_area=False)
     decimal = file.decimal or "."
-    records = [[_cell_text(value, decimal) for value in row] for row in values]
-    layout = find_layout(records[: HEAD_ROWS + (file.header_row or 0)], file)
-    table = to_table(as_frame(records[layout.start :], layout), layout, file, decimal)
+    raw_rows = [[_cell_text(value, decimal) for value in row] for row in values]
+    layout = find_layout(raw_rows[: HEAD_ROWS + (file.header_row or 0)], file)
+    table = to_table(as_frame(raw_rows[layout.start :], layout), layout, file, decimal)
     others = [name for name in names if name != sheet.name]
     notes = (
         (f"Read the sheet {quoted(sheet.name)}; dataset.sheet can choose {listed(others)}.",)
@@ -51,7 +51,7 @@ def read_parquet(path: Path, file: File) -> Table:
     with _reading(file, "Parquet"):
         scan = pl.scan_parquet(path.resolve(), glob=False)
         rows = scan.select(pl.len()).collect().item()
-        check_size(rows, len(scan.collect_schema()) - 1, f"'{file.path}' is too large.")
+        validate_size(rows, len(scan.collect_schema()) - 1, f"'{file.path}' is too large.")
         frame = scan.collect()
     # pandas stores its index last, where it would be taken for the target.
     index = [name for name in frame.columns if name.startswith("__index_level_")]
@@ -63,7 +63,7 @@ def read_numpy(path: Path, file: File) -> Table:
         stored = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(stored, np.ndarray):
             if stored.ndim == 2:
-                check_size(len(stored), stored.shape[1] - 1, f"'{file.path}' is too large.")
+                validate_size(len(stored), stored.shape[1] - 1, f"'{file.path}' is too large.")
             arrays = {"": np.array(stored, order="C")}
         else:
             with stored:

@@ -7,13 +7,13 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from gdlab.data.cells import interpret, stripped
-from gdlab.data.columns import Numbers, Rows
 from gdlab.data.config import File
-from gdlab.data.files.layout import Layout, Record
-from gdlab.data.names import counted, quoted
-from gdlab.data.notation import TOTAL, BadCell, is_gap, is_number
-from gdlab.data.table import Table
+from gdlab.data.files.layout import Layout, RawRow
+from gdlab.data.tables.cells import interpret, stripped
+from gdlab.data.tables.columns import Numbers, Rows
+from gdlab.data.tables.names import counted, quoted
+from gdlab.data.tables.notation import TOTAL, BadCell, is_gap, is_number
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 _BATCH_CELLS = 2**18
@@ -21,10 +21,10 @@ _MOST_FOOTER_ROWS = 20
 _FEWEST_SUMMED_ROWS = 4
 
 
-def as_frame(records: Iterable[Record], layout: Layout, *, aligned: bool = True) -> pl.DataFrame:
-    """Records as columns of text. Unless they are `aligned`, nothing tells which cell a short row lacks."""
+def as_frame(raw_rows: Iterable[RawRow], layout: Layout, *, aligned: bool = True) -> pl.DataFrame:
+    """The rows as columns of text. Unless they are `aligned`, nothing tells which cell a short row lacks."""
     width = len(layout.headings)
-    rows = _fitted(records, layout, aligned)
+    rows = _fitted(raw_rows, layout, aligned)
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     batches = []
     while batch := list(islice(rows, max(1000, _BATCH_CELLS // width))):
@@ -57,14 +57,14 @@ def to_table(frame: pl.DataFrame, layout: Layout, file: File, decimal: str | Non
     )
 
 
-def _fitted(records: Iterable[Record], layout: Layout, aligned: bool) -> Iterator[Record]:
-    """Records of the table's width. One that does not fit is an error, unless it is a closing remark."""
+def _fitted(raw_rows: Iterable[RawRow], layout: Layout, aligned: bool) -> Iterator[RawRow]:
+    """The rows at the table's width. One that does not fit is an error, unless it is a closing remark."""
     width, misfit = len(layout.headings), None
-    for number, record in enumerate(records, layout.start + 1):
-        if len(record) == width and not misfit:
-            yield record
+    for number, raw_row in enumerate(raw_rows, layout.start + 1):
+        if len(raw_row) == width and not misfit:
+            yield raw_row
             continue
-        cells = [cell.strip() for cell in record]
+        cells = [cell.strip() for cell in raw_row]
         if any(cells[width:]) or (not aligned and 0 < sum(map(bool, cells)) < width):
             misfit = misfit or InputError(
                 f"Row {number} has {counted(len(cells), 'cell')}, but the table has {width:,}: "
@@ -78,7 +78,7 @@ def _fitted(records: Iterable[Record], layout: Layout, aligned: bool) -> Iterato
         yield (cells + [""] * width)[:width]
 
 
-def _is_remark(cells: Record) -> bool:
+def _is_remark(cells: RawRow) -> bool:
     """A sentence that happens to hold the separator."""
     return not is_number(cells[0]) and 3 * sum(map(is_number, cells)) < len(cells) and cells[0] != ""
 

@@ -6,12 +6,12 @@ from itertools import zip_longest
 from statistics import median_high
 
 from gdlab.data.config import File
-from gdlab.data.frames import heading
-from gdlab.data.names import counted, quoted
-from gdlab.data.notation import is_gap, is_number
+from gdlab.data.tables.frames import heading
+from gdlab.data.tables.names import counted, quoted
+from gdlab.data.tables.notation import is_gap, is_number
 from gdlab.errors import InputError
 
-Record = list[str]
+RawRow = list[str]
 
 HEAD_ROWS = 200
 _UNIT = re.compile(
@@ -27,8 +27,8 @@ class Layout:
     """One for each column; empty where there is none."""
     header: int | None
     start: int
-    """The position of the first record that is data."""
-    sample: list[Record]
+    """The position of the first row that is data."""
+    sample: list[RawRow]
     notes: tuple[str, ...]
 
 
@@ -40,22 +40,22 @@ class _Body:
     numeric: list[int]
     labels: set[tuple[int, str]]
 
-    def words(self, row: Record) -> int:
+    def words(self, row: RawRow) -> int:
         """How many cells hold words where the data holds numbers."""
         return sum(not is_gap(row[at]) and not is_number(row[at]) for at in self.numeric if at < len(row))
 
-    def numbers(self, row: Record) -> list[str]:
+    def numbers(self, row: RawRow) -> list[str]:
         return [row[at] for at in self.numeric if at < len(row) and is_number(row[at])]
 
-    def shares_a_label(self, row: Record) -> bool:
+    def shares_a_label(self, row: RawRow) -> bool:
         return not self.labels.isdisjoint(enumerate(row))
 
-    def is_wide(self, row: Record) -> bool:
+    def is_wide(self, row: RawRow) -> bool:
         return 2 * _filled(row) > self.filled
 
 
-def find_layout(records: list[Record], file: File) -> Layout:
-    rows = [[cell.strip() for cell in record] for record in records]
+def find_layout(raw_rows: list[RawRow], file: File) -> Layout:
+    rows = [[cell.strip() for cell in raw_row] for raw_row in raw_rows]
     if not any(map(any, rows)):
         raise InputError(f"'{file.path}' is empty.")
     body = _describe(rows[file.header_row or 0 :])
@@ -86,7 +86,7 @@ def find_layout(records: list[Record], file: File) -> Layout:
     return Layout(tuple(headings), header, start, sample, tuple(notes))
 
 
-def _describe(rows: list[Record]) -> _Body:
+def _describe(rows: list[RawRow]) -> _Body:
     data = [row for row in rows if any(map(is_number, row))]
     # The last rows are the least likely to be a title.
     data = data[len(data) // 2 :] if len(data) > 20 else data
@@ -98,7 +98,7 @@ def _describe(rows: list[Record]) -> _Body:
     return _Body(median_high([_filled(row) for row in data or rows if any(row)] or [0]), numeric, labels)
 
 
-def _find_header(rows: list[Record], body: _Body, file: File) -> int | None:
+def _find_header(rows: list[RawRow], body: _Body, file: File) -> int | None:
     if file.header is False:
         return None
     if file.header_row is not None:
@@ -122,7 +122,7 @@ def _find_header(rows: list[Record], body: _Body, file: File) -> int | None:
     return header
 
 
-def _is_unclear(rows: list[Record], body: _Body) -> bool:
+def _is_unclear(rows: list[RawRow], body: _Body) -> bool:
     """Whether the first row is numbers that look like names, or mostly numbers and yet has a word."""
     if len(rows) < 2:
         return False
@@ -132,7 +132,7 @@ def _is_unclear(rows: list[Record], body: _Body) -> bool:
     return 0 < words <= sum(number[-1].isdigit() for number in numbers)
 
 
-def _merit(row: Record, body: _Body) -> float:
+def _merit(row: RawRow, body: _Body) -> float:
     """A header names more columns than a title or group names do, and holds neither data nor units."""
     is_like_data = any(map(is_number, row)) or body.shares_a_label(row)
     units = sum(bool(_UNIT.fullmatch(cell)) for cell in row)
@@ -147,7 +147,7 @@ def _best_header(merits: dict[int, float], file: File) -> int:
     return best
 
 
-def _is_subheading(row: Record, body: _Body, distance: int) -> bool:
+def _is_subheading(row: RawRow, body: _Body, distance: int) -> bool:
     """Units or a rule, just under the header."""
     has_numbers = any(re.search(r"\d\d|(?<![^\W\d])\d", cell) for cell in row)
     if distance > 2 or has_numbers or body.shares_a_label(row):
@@ -165,7 +165,7 @@ def _are_names(cells: list[str], below: list[str]) -> bool:
     return len(cells) > 2 and numbers == list(range(len(cells))) and below[0] not in ("0", "1")
 
 
-def _headings(header: Record, sample: list[Record], width: int) -> list[str]:
+def _headings(header: RawRow, sample: list[RawRow], width: int) -> list[str]:
     names = [heading(cell) for cell in header]
     if names[0] == "#" and len(names) == width + 1:  # NumPy writes the header as a comment.
         return names[1:]
@@ -178,5 +178,5 @@ def _headings(header: Record, sample: list[Record], width: int) -> list[str]:
     return names
 
 
-def _filled(row: Record) -> int:
+def _filled(row: RawRow) -> int:
     return sum(map(bool, row))

@@ -20,10 +20,10 @@ import polars as pl
 
 from gdlab.data.config import SEPARATORS, File
 from gdlab.data.files.body import as_frame, to_table
-from gdlab.data.files.layout import HEAD_ROWS, Layout, Record, find_layout
-from gdlab.data.limits import MOST_COLUMNS, check_size
-from gdlab.data.notation import decimal_mark, is_number
-from gdlab.data.table import Table
+from gdlab.data.files.layout import HEAD_ROWS, Layout, RawRow, find_layout
+from gdlab.data.limits import MOST_COLUMNS, validate_size
+from gdlab.data.tables.notation import decimal_mark, is_number
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -52,19 +52,19 @@ def _read(path: Path, file: File) -> Table:
     with _open(path, file) as stream:
         lines = _head(stream, file)
         separator = _separator(lines, file)
-        head = list(_records(lines, separator))
+        head = list(_split_rows(lines, separator))
         layout = find_layout(head, file)
         decimal = file.decimal or decimal_mark(chain.from_iterable(layout.sample), separator)
         frame = None
         if following := stream.readline():
-            skipped = sum(1 + "".join(record).count("\n") for record in head[: layout.start])
-            _check_size(path, lines[skipped:], layout)
+            skipped = sum(1 + "".join(raw_row).count("\n") for raw_row in head[: layout.start])
+            _validate_size(path, lines[skipped:], layout)
             frame = _read_quickly(
                 path, file, getattr(stream, "newlines", None), skipped, separator, layout, decimal
             )
         if frame is None:
-            records = _all_records(chain(lines, [following] if following else [], stream), separator)
-            frame = as_frame(islice(records, layout.start, None), layout, aligned=separator != " ")
+            raw_rows = _all_records(chain(lines, [following] if following else [], stream), separator)
+            frame = as_frame(islice(raw_rows, layout.start, None), layout, aligned=separator != " ")
     table = to_table(frame, layout, file, decimal)
     name = next((name for name, mark in SEPARATORS.items() if mark == separator), repr(separator))
     return replace(table, source=f"{name}-separated text, {table.source}")
@@ -111,42 +111,44 @@ def _separator(lines: list[str], file: File) -> str:
 
 def _regularity(lines: list[str], separator: str) -> tuple[bool, int]:
     """Whether splitting gives numbers, and how many lines it gives the usual number of cells."""
-    records = []
+    raw_rows = []
     with suppress(csv.Error):
-        records = [record for record in _records(lines, separator) if any(record)]
+        raw_rows = [raw_row for raw_row in _split_rows(lines, separator) if any(raw_row)]
     if separator == " ":
-        records = [record for record in records if not any(cell.endswith((",", ";")) for cell in record)]
-    numeric = [record for record in records if any(is_number(cell.strip()) for cell in record)]
-    widths = Counter(len(record) for record in numeric or records)
+        raw_rows = [raw_row for raw_row in raw_rows if not any(cell.endswith((",", ";")) for cell in raw_row)]
+    numeric = [raw_row for raw_row in raw_rows if any(is_number(cell.strip()) for cell in raw_row)]
+    widths = Counter(len(raw_row) for raw_row in numeric or raw_rows)
     width = max(widths, key=lambda width: (widths[width], width), default=1)
     if width == 1 or (separator == " " and not numeric):
         return False, 0
-    return bool(numeric), sum(len(record) == width for record in records)
+    return bool(numeric), sum(len(raw_row) == width for raw_row in raw_rows)
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
+def _split_rows(lines: Iterable[str], separator: str) -> Iterator[RawRow]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _all_records(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    """An added empty line comes out as an empty record, unless a quote has swallowed the rest of the file."""
-    row, record = 0, []
+def _all_records(lines: Iterable[str], separator: str) -> Iterator[RawRow]:
+    """An added empty line comes out as an empty row, unless a quote has swallowed the rest of the file."""
+    row, raw_row = 0, []
     try:
-        for record in _records(chain(lines, ["\n"]), separator):
+        for raw_row in _split_rows(chain(lines, ["\n"]), separator):
             row += 1
-            yield record
+            yield raw_row
     except csv.Error:
-        row, record = row + 1, ["too long"]
-    if record:
+        row, raw_row = row + 1, ["too long"]
+    if raw_row:
         raise InputError(f'Row {row} opens a quote (") that is never closed. Correct it.')
 
 
-def _check_size(path: Path, lines: list[str], layout: Layout) -> None:
+def _validate_size(path: Path, lines: list[str], layout: Layout) -> None:
     """Estimate the rows from the first lines, so as not to run out of memory while reading."""
     rows = path.stat().st_size * len(lines) // max(1, sum(map(len, lines)))
-    check_size(rows, min(len(layout.headings), MOST_COLUMNS), f"'{path.name}' is too large: keep fewer rows.")
+    validate_size(
+        rows, min(len(layout.headings), MOST_COLUMNS), f"'{path.name}' is too large: keep fewer rows."
+    )
 
 
 def _read_quickly(

@@ -20,7 +20,7 @@ _BADGE_SHARE = 0.022
 
 
 @dataclass(frozen=True)
-class Curves:
+class SettingHistories:
     series: Series
     histories: Sequence[History]
     """One for each seed."""
@@ -40,7 +40,7 @@ class Band:
 
 
 @styled()
-def gap_chart(all_curves: Sequence[Curves], tol: float | None) -> Chart:
+def gap_chart(all_curves: Sequence[SettingHistories], tol: float | None) -> Chart:
     figure, (axes,) = panels(height=4.2)
     name = "gap" if all_curves[0].histories[0].has_gap else "gradient norm"
     bands = bands_of(all_curves, lambda history: history.distance)
@@ -70,14 +70,14 @@ def gap_chart(all_curves: Sequence[Curves], tol: float | None) -> Chart:
     return Chart("gap", f"{name.capitalize()} by epoch", " ".join(caption), figure)
 
 
-def bands_of(all_curves: Sequence[Curves], column: Callable[[History], Floats]) -> list[Band]:
-    """Among several curves, every check would be a blur."""
+def bands_of(all_curves: Sequence[SettingHistories], column: Callable[[History], Floats]) -> list[Band]:
+    """Several curves are thinned more than one, so that they do not blur into each other."""
     if len(all_curves) == 1:
         return [_band(all_curves[0], column, 20_000)]
     return [_band(item, column, 300 if item.series.featured else 80) for item in all_curves]
 
 
-def _band(curves: Curves, column: Callable[[History], Floats], points: int) -> Band:
+def _band(curves: SettingHistories, column: Callable[[History], Floats], points: int) -> Band:
     """It ends once most seeds have ended."""
     histories = sorted(curves.histories, key=lambda history: history.epoch[-1])
     epoch = histories[len(histories) // 2].epoch

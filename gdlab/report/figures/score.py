@@ -33,7 +33,7 @@ class Score:
 
     @property
     def floor(self) -> float:
-        """Where a score of 0 is drawn, which a logarithmic scale has no place for."""
+        """A score of 0 is drawn at this height, since a logarithmic scale has no 0."""
         return self.extent[0]
 
     @property

@@ -1,4 +1,4 @@
-"""The settings of a board as the figures show them: a few in colour, the rest in grey."""
+"""The settings of a leaderboard as the figures show them: a few in colour, the rest in grey."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from gdlab.core.types import Floats
 from gdlab.report.figures.canvas import MUTED, Chart, legend, panels, styled
-from gdlab.report.figures.curves import Curves, bands_of, draw_bands
+from gdlab.report.figures.curves import SettingHistories, bands_of, draw_bands
 from gdlab.report.figures.scales import number, span
 from gdlab.report.figures.series import Series
 
@@ -18,7 +18,7 @@ _MARKERS = "os^Dv"
 
 
 @styled()
-def validation_chart(all_series: Sequence[Series], all_curves: Sequence[Curves]) -> Chart | None:
+def validation_chart(all_series: Sequence[Series], all_curves: Sequence[SettingHistories]) -> Chart | None:
     all_curves = [item for item in all_curves if item.histories[0].val_cost is not None]
     if not all_curves:
         return None

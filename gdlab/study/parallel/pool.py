@@ -26,7 +26,7 @@ Replies = Generator[Reply, None, None]
 
 _SHARED_CELLS = 2**17
 """Rows beyond this many numbers reach local workers as one shared file."""
-_JANITOR = """
+_CLEANER = """
 import os, sys, tempfile
 with tempfile.TemporaryDirectory(prefix="gdlab-rows-") as folder:
     os.write(1, os.fsencode(folder) + b"\\n")
@@ -76,7 +76,7 @@ class Local:
         try:
             with (
                 parallel_config("loky", initializer=follow_parent, initargs=(os.getpid(), self.context)),
-                _undisturbed(),
+                _signals_deferred(),
             ):
                 replies = stream(work, tasks, workers, max_nbytes=None)
             yield from replies
@@ -88,17 +88,17 @@ class Local:
 
     @cached_property
     def _scratch(self) -> Path:
-        """A process of its own removes the folder once this one lets go, also by being killed."""
-        janitor = self._resources.enter_context(
+        """A temporary folder. A helper process removes it when this one ends, even if it is killed."""
+        cleaner = self._resources.enter_context(
             subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _JANITOR],
+                [sys.executable, "-I", "-S", "-c", _CLEANER],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
         )
-        if not (name := janitor.stdout and janitor.stdout.readline().rstrip()):
+        if not (name := cleaner.stdout and cleaner.stdout.readline().rstrip()):
             raise GdlabError("No temporary folder can be made. Set TMPDIR to one, or parallel.n_jobs=1.")
         return Path(os.fsdecode(name))
 
@@ -117,8 +117,8 @@ def unsendable(cause: object) -> GdlabError:
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Put off Ctrl-C and SIGTERM while workers are launched; the workers are born deaf to Ctrl-C."""
+def _signals_deferred() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM while workers are launched; the workers start with Ctrl-C blocked."""
     if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
         yield
         return

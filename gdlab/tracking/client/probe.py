@@ -1,4 +1,4 @@
-"""Making sure of a server or database before MLflow, which would retry for minutes, is let at it."""
+"""Test that a server or database answers. MLflow itself would retry for minutes."""
 
 from contextlib import suppress
 
@@ -11,13 +11,13 @@ from gdlab.tracking.sqlite.schema import is_outdated
 _PATIENCE_SECONDS = 5
 
 
-def check_remote(uri: str) -> bool:
+def validate_remote(uri: str) -> bool:
     """Raise unless the store answers and can be used. Returns whether it has been set up yet."""
     try:
         if is_server(uri):
-            _check_server(uri)
+            _validate_server(uri)
         elif is_database(mlflow_uri(uri)):
-            return _check_database(uri)
+            return _validate_database(uri)
     except GdlabError:
         raise
     except Exception as error:
@@ -28,7 +28,7 @@ def check_remote(uri: str) -> bool:
     return True
 
 
-def _check_server(uri: str) -> None:
+def _validate_server(uri: str) -> None:
     import requests
 
     def ask(url: str) -> None:
@@ -42,7 +42,7 @@ def _check_server(uri: str) -> None:
         raise _malformed(uri) from None
 
 
-def _check_database(uri: str) -> bool:
+def _validate_database(uri: str) -> bool:
     import sqlalchemy
 
     def read_revision(engine: sqlalchemy.Engine) -> str | None:

@@ -67,7 +67,7 @@ class ClientStore(Store):
         return {each.name: each.experiment_id for each, holds in zip(used, held, strict=True) if holds}
 
     def experiment_id(self, experiment: str) -> str | None:
-        conventions.check_experiment_name(experiment)
+        conventions.validate_experiment_name(experiment)
         with self._calling():
             found = self._client.get_experiment_by_name(experiment)
         if found and found.lifecycle_stage != "active":
@@ -138,7 +138,7 @@ class ClientStore(Store):
             self._amend(PendingWrite(run_ids=list(ids), tags=fit_values(tags, TAG_LIMIT)))
 
     def read_artifact(self, run_id: str, name: str) -> bytes:
-        conventions.check_artifact_name(name)
+        conventions.validate_artifact_name(name)
         with self._calling(), TemporaryDirectory() as folder:
             try:
                 return Path(self._client.download_artifacts(run_id, name, folder)).read_bytes()
@@ -147,7 +147,7 @@ class ClientStore(Store):
 
     def write_artifacts(self, run_id: str, files: Mapping[str, bytes]) -> None:
         for name in files:
-            conventions.check_artifact_name(name)
+            conventions.validate_artifact_name(name)
         self._amend(PendingWrite(run_ids=[run_id], files=files))
 
     def close(self) -> None:

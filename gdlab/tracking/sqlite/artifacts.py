@@ -10,7 +10,7 @@ from queue import SimpleQueue
 
 from gdlab.errors import StoreError
 from gdlab.records import names
-from gdlab.tracking.conventions import check_artifact_name
+from gdlab.tracking.conventions import validate_artifact_name
 from gdlab.tracking.sqlite.database import transaction
 
 _OVERWRITE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
@@ -19,7 +19,7 @@ _OVERWRITE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        check_artifact_name(name)
+        validate_artifact_name(name)
         if "/" in name:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
         # Not emptied first, so that an interrupted write and its repeat cannot spoil each other's file

@@ -57,7 +57,7 @@ class SqliteStore(Store):
         return dict(rows)
 
     def experiment_id(self, experiment: str) -> str | None:
-        conventions.check_experiment_name(experiment)
+        conventions.validate_experiment_name(experiment)
         query = (
             "SELECT experiment_id, lifecycle_stage FROM experiments WHERE workspace = 'default' AND name = ?"
         )
@@ -112,7 +112,7 @@ class SqliteStore(Store):
             )
 
     def read_artifact(self, run_id: str, name: str) -> bytes:
-        conventions.check_artifact_name(name)
+        conventions.validate_artifact_name(name)
         try:
             return (self._folder(run_id) / name).read_bytes()
         except OSError as error:

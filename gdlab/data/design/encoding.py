@@ -1,4 +1,4 @@
-"""The recorded way from raw columns to the columns of the design matrix."""
+"""How raw columns become the columns of X. A run records it, in order to predict from new rows."""
 
 import os
 import re
@@ -10,19 +10,19 @@ from typing import Any, Self
 import numpy as np
 
 from gdlab.core.types import Floats, Integers
-from gdlab.data.columns import Labels, Numbers, Rows
-from gdlab.data.frames import text_cells
-from gdlab.data.limits import check_size
-from gdlab.data.names import Index, distinct, listed, quoted
-from gdlab.data.notation import CURRENCY, decimal_mark
-from gdlab.data.table import Table
+from gdlab.data.limits import validate_size
+from gdlab.data.tables.columns import Labels, Numbers, Rows
+from gdlab.data.tables.frames import text_cells
+from gdlab.data.tables.names import Index, distinct, listed, quoted
+from gdlab.data.tables.notation import CURRENCY, decimal_mark
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError, unknown
 
 _BLOCK_ROWS = 2**14
 
 
 @dataclass(frozen=True)
-class Input:
+class RawColumn:
     """One raw column: a category if it has `levels`, else a number. `fill` replaces a missing number."""
 
     name: str
@@ -40,7 +40,7 @@ class Input:
 class Encoding:
     """A number gives its powers up to `degree`; a category gives one column of 0 and 1 per level."""
 
-    inputs: tuple[Input, ...]
+    inputs: tuple[RawColumn, ...]
     degree: int = 1
     drop_first: bool = False
 
@@ -70,7 +70,7 @@ class Encoding:
     def from_json(cls, record: Mapping[str, Any]) -> Self:
         return cls(tuple(map(_from_json, record["columns"])), record["degree"], record["drop_first"])
 
-    def check_size(self, rows: int) -> None:
+    def validate_size(self, rows: int) -> None:
         widest = max(self.inputs, key=self._width)
         if widest.levels:
             cause = f"{quoted(widest.name)} has {len(widest.levels):,} levels: add it to dataset.exclude."
@@ -78,7 +78,7 @@ class Encoding:
             cause = f"dataset.degree={self.degree} multiplies the columns: lower it."
         else:
             cause = "Use fewer rows, or choose columns with dataset.features."
-        check_size(rows, sum(map(self._width, self.inputs)), cause)
+        validate_size(rows, sum(map(self._width, self.inputs)), cause)
 
     def encode_values(self, values: Mapping[str, str]) -> Floats:
         """The 1 × n design row for typed values."""
@@ -98,7 +98,7 @@ class Encoding:
         if absent := [name for name in self.columns if table.index.find(name) is None]:
             found = f" It has {listed(table.names)}." if table.names else ""
             raise InputError(f"The input has no column {listed(absent)}.{found}")
-        self.check_size(len(table))
+        self.validate_size(len(table))
         return self.build([_new_column(raw, table, na_values) for raw in self.inputs], range(len(table)))
 
     def build(self, columns: Sequence[Numbers | Labels], rows: Rows) -> Floats:
@@ -130,7 +130,7 @@ class Encoding:
                 list(pool.map(fill_block, starts))
         return X
 
-    def _width(self, raw: Input) -> int:
+    def _width(self, raw: RawColumn) -> int:
         return len(raw.levels) - self.drop_first if raw.levels else self.degree
 
 
@@ -139,7 +139,7 @@ def _one_hot(out: Floats, places: Integers) -> None:
     out[rows, places[rows]] = 1
 
 
-def _powers(out: Floats, values: Floats, raw: Input) -> None:
+def _powers(out: Floats, values: Floats, raw: RawColumn) -> None:
     if raw.fill is not None:
         values = np.where(np.isnan(values), raw.fill, values)
     out[:, 0] = values
@@ -152,19 +152,21 @@ def _powers(out: Floats, values: Floats, raw: Input) -> None:
             raise InputError(f"{problem}: lower dataset.degree.") from None
 
 
-def _to_json(raw: Input) -> str | dict[str, Any]:
+def _to_json(raw: RawColumn) -> str | dict[str, Any]:
     details = {"levels": list(raw.levels), "fill": raw.fill, "unit": raw.unit}
     details = {key: value for key, value in details.items() if value not in ([], None, "")}
     return {"name": raw.name, **details} if details else raw.name
 
 
-def _from_json(record: str | Mapping[str, Any]) -> Input:
+def _from_json(record: str | Mapping[str, Any]) -> RawColumn:
     if isinstance(record, str):
-        return Input(record)
-    return Input(record["name"], tuple(record.get("levels", ())), record.get("fill"), record.get("unit", ""))
+        return RawColumn(record)
+    return RawColumn(
+        record["name"], tuple(record.get("levels", ())), record.get("fill"), record.get("unit", "")
+    )
 
 
-def _new_column(raw: Input, table: Table, na_values: tuple[str, ...]) -> Numbers | Labels:
+def _new_column(raw: RawColumn, table: Table, na_values: tuple[str, ...]) -> Numbers | Labels:
     """The column of `table` that stands for `raw`, if it holds what the run was trained on."""
     position = table.position(raw.name, "input")
     column = table.column(position, na_values, categorical=bool(raw.levels))

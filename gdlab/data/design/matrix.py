@@ -10,20 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdlab.core.types import Floats
-from gdlab.data.columns import Column, Dates, Labels, Numbers, Rows
 from gdlab.data.config import DatasetConfig
 from gdlab.data.dataset import Dataset
-from gdlab.data.encoding import Encoding, Input
-from gdlab.data.names import counted, listed, quoted
-from gdlab.data.notation import TOTAL
-from gdlab.data.selection import (
+from gdlab.data.design.encoding import Encoding, RawColumn
+from gdlab.data.design.selection import (
     candidate_features,
     choose_target,
     is_declared_categorical,
     merge_spellings,
     reason_to_leave_out,
 )
-from gdlab.data.table import Table
+from gdlab.data.tables.columns import Column, Dates, Labels, Numbers, Rows
+from gdlab.data.tables.names import counted, listed, quoted
+from gdlab.data.tables.notation import TOTAL
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 _SPLIT_STREAM = 1
@@ -31,7 +31,9 @@ _SPLIT_STREAM = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Design:
+    """The rows and columns of a table that make a dataset, and their encoding."""
+
     table: Table
     target: int
     y: Numbers
@@ -42,7 +44,7 @@ class Plan:
     notes: tuple[str, ...]
 
     def build(self, source: str) -> Dataset:
-        self.encoding.check_size(0 if self._is_the_matrix() else len(self.training) + len(self.held_out))
+        self.encoding.validate_size(0 if self._is_the_matrix() else len(self.training) + len(self.held_out))
         X, y = self._arrays(self.training)
         X_val, y_val = self._arrays(self.held_out) if len(self.held_out) else (None, None)
         target = self.table.names[self.target]
@@ -62,11 +64,14 @@ class Plan:
             and self.encoding.degree == 1
             and len(self.training) == len(matrix)
             and list(self.columns) == list(range(matrix.shape[1]))
-            and all(isinstance(column, Numbers) and column.gaps is None for column in self.columns.values())
+            and all(
+                isinstance(column, Numbers) and column.missing_rows is None
+                for column in self.columns.values()
+            )
         )
 
 
-def make_plan(table: Table, config: DatasetConfig) -> Plan:
+def choose_design(table: Table, config: DatasetConfig) -> Design:
     target, y = choose_target(table, config)
     training, held_out = _split(len(table), config)
     columns, left_out = _useful(table, candidate_features(table, config, target), training, config)
@@ -74,11 +79,15 @@ def make_plan(table: Table, config: DatasetConfig) -> Plan:
     notes = [*table.notes, *_notes_on_form(table, numbers)]
 
     needed = numbers if config.missing == "drop" else {target: y}
-    if gaps := {table.names[at]: column.gaps for at, column in needed.items() if column.gaps is not None}:
-        incomplete = reduce(np.logical_or, gaps.values())
-        notes.append(_note_on_dropping(int(incomplete.sum()), len(table), gaps))
+    if missing_rows := {
+        table.names[at]: column.missing_rows
+        for at, column in needed.items()
+        if column.missing_rows is not None
+    }:
+        incomplete = reduce(np.logical_or, missing_rows.values())
+        notes.append(_note_on_dropping(int(incomplete.sum()), len(table), missing_rows))
         training, held_out = _without(training, incomplete), _without(held_out, incomplete)
-        _check_split(len(training), len(held_out), config)
+        _validate_split(len(training), len(held_out), config)
         # A column may have varied only in the rows that went.
         columns, more = _useful(table, columns, training, config)
         left_out |= more
@@ -101,7 +110,7 @@ def make_plan(table: Table, config: DatasetConfig) -> Plan:
         inputs.append(raw)
         notes += remarks
     encoding = Encoding(tuple(inputs), config.degree, config.intercept and any(raw.levels for raw in inputs))
-    return Plan(table, target, y, columns, training, held_out, encoding, tuple(notes))
+    return Design(table, target, y, columns, training, held_out, encoding, tuple(notes))
 
 
 def _without(rows: Rows, unwanted: NDArray[np.bool_]) -> Rows:
@@ -114,13 +123,13 @@ def _split(rows: int, config: DatasetConfig) -> tuple[Rows, Rows]:
     if not config.validation:
         return range(rows), range(0)
     count = max(1, round(config.validation * rows))
-    _check_split(rows - count, count, config)
+    _validate_split(rows - count, count, config)
     held = np.zeros(rows, dtype=bool)
     held[np.random.default_rng([config.seed, _SPLIT_STREAM]).permutation(rows)[:count]] = True
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def _check_split(training: int, held_out: int, config: DatasetConfig) -> None:
+def _validate_split(training: int, held_out: int, config: DatasetConfig) -> None:
     if config.validation and not (training and held_out):
         raise InputError(
             f"dataset.validation={config.validation:g} leaves {counted(training, 'row')} to train on "
@@ -141,22 +150,22 @@ def _useful(
     return kept, left_out
 
 
-def _number(name: str, column: Numbers, training: Rows, config: DatasetConfig) -> tuple[Input, list[str]]:
+def _number(name: str, column: Numbers, training: Rows, config: DatasetConfig) -> tuple[RawColumn, list[str]]:
     if config.missing != "median":
-        return Input(name, unit=column.unit), []
+        return RawColumn(name, unit=column.unit), []
     median = float(np.nanmedian(column.take(training)))
-    raw = Input(name, fill=median, unit=column.unit)
-    if column.gaps is None:
+    raw = RawColumn(name, fill=median, unit=column.unit)
+    if column.missing_rows is None:
         return raw, []
-    count = counted(int(column.gaps.sum()), "missing value")
+    count = counted(int(column.missing_rows.sum()), "missing value")
     return raw, [f"Filled {count} of {quoted(name)} with the median, {median:g}."]
 
 
 def _category(
     name: str, column: Labels, training: Rows, held_out: Rows, config: DatasetConfig
-) -> tuple[Input, list[str]]:
+) -> tuple[RawColumn, list[str]]:
     seen = np.flatnonzero(np.bincount(column.take(training)))
-    raw = Input(name, tuple(column.levels[code] for code in seen))
+    raw = RawColumn(name, tuple(column.levels[code] for code in seen))
     baseline = f", with {quoted(raw.levels[0])} as the baseline" if config.intercept else ""
     gap = "" if raw.levels[-1] else "; a missing value is one of them"
     notes = [f"One-hot encoded {quoted(name)}: {counted(len(seen), 'level')}{baseline}{gap}."]
@@ -170,8 +179,8 @@ def _category(
     return raw, notes
 
 
-def _note_on_dropping(dropped: int, rows: int, gaps: dict[str, NDArray[np.bool_]]) -> str:
-    counts = sorted(((int(mask.sum()), name) for name, mask in gaps.items()), reverse=True)
+def _note_on_dropping(dropped: int, rows: int, missing_rows: dict[str, NDArray[np.bool_]]) -> str:
+    counts = sorted(((int(mask.sum()), name) for name, mask in missing_rows.items()), reverse=True)
     blame = ", ".join(f"{quoted(name)} ({count:,})" for count, name in counts[:8]) + ", …" * (len(counts) > 8)
     if 2 * dropped > rows:
         raise InputError(

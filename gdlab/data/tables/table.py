@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from gdlab.core.types import Floats
-from gdlab.data.columns import Cells, Column, Numbers, Rows, all_finite, as_labels
-from gdlab.data.names import Index, distinct, listed, quoted
-from gdlab.data.notation import BadCell, is_gap, is_number
+from gdlab.data.tables.columns import Cells, Column, Numbers, Rows, all_finite, as_labels
+from gdlab.data.tables.names import Index, distinct, listed, quoted
+from gdlab.data.tables.notation import BadCell, is_gap, is_number
 from gdlab.errors import InputError
 
 
@@ -73,7 +73,7 @@ class Table:
         if isinstance(cells, np.ndarray):
             column: Column = Numbers(cells)
         else:
-            from gdlab.data.cells import interpret
+            from gdlab.data.tables.cells import interpret
 
             column = interpret(cells, na_values, self.decimal, categorical)
         if not isinstance(column, Numbers):
@@ -104,5 +104,5 @@ def _with_gaps(column: Numbers, na_values: tuple[str, ...]) -> Numbers:
         row = int(infinite.argmax())
         fix = f"Correct it, or set dataset.na_values={values[row]}."
         raise BadCell(row, f"{values[row]} is not a finite number. {fix}")
-    gaps = np.isnan(values)
-    return replace(column, gaps=gaps) if gaps.any() else column
+    missing_rows = np.isnan(values)
+    return replace(column, missing_rows=missing_rows) if missing_rows.any() else column

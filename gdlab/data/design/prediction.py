@@ -8,8 +8,8 @@ import numpy as np
 
 from gdlab.core.types import Floats
 from gdlab.data.config import DatasetConfig, File
-from gdlab.data.encoding import Encoding
-from gdlab.data.table import Table
+from gdlab.data.design.encoding import Encoding
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 

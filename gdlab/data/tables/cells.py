@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from gdlab.data import notation
-from gdlab.data.columns import MISSING, Column, Dates, Labels, Numbers
-from gdlab.data.names import quoted
-from gdlab.data.notation import BadCell
+from gdlab.data.tables import notation
+from gdlab.data.tables.columns import MISSING, Column, Dates, Labels, Numbers
+from gdlab.data.tables.names import quoted
+from gdlab.data.tables.notation import BadCell
 
 _PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 _STRAY_FIX = (

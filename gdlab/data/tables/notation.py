@@ -1,4 +1,4 @@
-"""How people write numbers, dates and gaps. The patterns suit both `re` and Polars."""
+"""How people write numbers, dates and missing values. The patterns suit both `re` and Polars."""
 
 import re
 from collections.abc import Iterable

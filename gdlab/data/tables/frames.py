@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdlab.data.columns import Cells
-from gdlab.data.limits import check_size
-from gdlab.data.names import counted, numbered, quoted
-from gdlab.data.notation import decimal_mark
-from gdlab.data.table import Table
+from gdlab.data.limits import validate_size
+from gdlab.data.tables.columns import Cells
+from gdlab.data.tables.names import counted, numbered, quoted
+from gdlab.data.tables.notation import decimal_mark
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def as_table(data: Any, what: str, prefix: str = "x") -> Table:
     if array.dtype.kind not in _NUMERIC_KINDS or not array.size:
         return _from_columns(zip(headings, array.T, strict=True), what)
     if array.dtype != np.float64 or not array.flags.c_contiguous:
-        check_size(rows, width, f"{what} is too large.")
+        validate_size(rows, width, f"{what} is too large.")
     matrix = np.ascontiguousarray(array, dtype=np.float64)
     return Table(headings, tuple(matrix.T), range(1, rows + 1), matrix=matrix)
 
@@ -54,7 +54,7 @@ def join(X: Any, y: Any) -> Table:
 
 
 def text_cells(values: Iterable[object]) -> "pl.Series":
-    """Any values as text. Floats keep every digit, and None, NaN and NA are spelled as gaps."""
+    """Any values as text. Floats keep every digit, and None, NaN and NA are spelled as missing."""
     import polars as pl
 
     return pl.Series([str(value) for value in values], dtype=pl.String)
@@ -127,7 +127,7 @@ def _polars_cells(series: "pl.Series") -> "pl.Series":
 
 def _as_array(data: Any, what: str) -> NDArray[Any]:
     if hasattr(data, "toarray"):
-        check_size(data.shape[0], data.shape[-1], f"{what} is sparse, and gdlab works on dense arrays.")
+        validate_size(data.shape[0], data.shape[-1], f"{what} is sparse, and gdlab works on dense arrays.")
         data = data.toarray()
     if hasattr(data, "filled"):
         data = data.astype(np.float64).filled(np.nan)

@@ -24,10 +24,10 @@ MISSING = ""
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """`gaps` marks the missing values, if there are any. `form` says how text was read as numbers."""
+    """`missing_rows` marks the missing values, if there are any. `form` says how text was read as numbers."""
 
     values: Cells
-    gaps: NDArray[np.bool_] | None = None
+    missing_rows: NDArray[np.bool_] | None = None
     unit: str = ""
     form: str = ""
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from gdlab.data.columns import MISSING, Column, Dates, Labels, Numbers, Rows, as_index
 from gdlab.data.config import DatasetConfig
-from gdlab.data.names import fold, listed, quoted
-from gdlab.data.table import Table
+from gdlab.data.tables.columns import MISSING, Column, Dates, Labels, Numbers, Rows, as_index
+from gdlab.data.tables.names import fold, listed, quoted
+from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 _ID_HEADING = re.compile(r"(?i:|unnamed: ?\d+|\.\.\.1|__index_level_\d+__|(?:.*[ _.])?id)|.*[a-z]I[dD]")
@@ -106,7 +106,10 @@ def _numeric_columns(table: Table, config: DatasetConfig) -> list[str]:
 
 
 def _has_values(column: Numbers, rows: Rows | None = None) -> bool:
-    return column.gaps is None or not (column.gaps if rows is None else column.gaps[as_index(rows)]).all()
+    return (
+        column.missing_rows is None
+        or not (column.missing_rows if rows is None else column.missing_rows[as_index(rows)]).all()
+    )
 
 
 def _is_constant(column: Numbers, rows: Rows) -> bool:
@@ -117,8 +120,10 @@ def _is_constant(column: Numbers, rows: Rows) -> bool:
 
 def _names_rows(column: Labels, rows: Rows, levels: int) -> bool:
     filled = len(rows)
-    if column.levels[-1] == MISSING and (gaps := int((column.take(rows) == len(column.levels) - 1).sum())):
-        filled, levels = filled - gaps, levels - 1
+    if column.levels[-1] == MISSING and (
+        missing_rows := int((column.take(rows) == len(column.levels) - 1).sum())
+    ):
+        filled, levels = filled - missing_rows, levels - 1
     return levels == len(rows) or levels > max(_MOST_LEVELS_OF_FEW_ROWS, filled / 2)
 
 

@@ -1,0 +1,1 @@
+"""Tables as their sources hold them, and what their columns mean: numbers, labels or dates."""
