@@ -1,5 +1,6 @@
 """What the end of a run's curve looks like."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,12 +16,14 @@ class Tail:
     """The rows of the history in the last part of a run."""
 
     solution: Solution
+    first_epoch: float
     first_row: int
 
     @classmethod
     def of(cls, solution: Solution, share: float = 0.5) -> Self:
-        updates = solution.history.update
-        return cls(solution, int(updates.searchsorted(updates[-1] * (1 - share))))
+        start = float(solution.history.epoch[-1]) * (1 - share)
+        start = math.floor(start) if start >= 5 else start
+        return cls(solution, start, int(solution.history.epoch.searchsorted(start)))
 
     @classmethod
     def level(cls, solution: Solution) -> Self:
@@ -50,9 +53,8 @@ class Tail:
         return bool(self.solution.problem.measure(centre)[1][0] < self.gaps.mean() / 2)
 
     def __str__(self) -> str:
-        epochs = self.solution.history.epoch
         low, high = float(self.gaps.min()), float(self.gaps.max())
         level = f"at {high:.2g}"
         if f"{low:.2g}" != f"{high:.2g}":
             level = f"between {rounded_down(low):g} and {rounded_up(high):g}"
-        return f"{level} from epoch {np.ceil(epochs[self.first_row]):,.0f} on" if epochs[-1] >= 2 else level
+        return f"{level} from epoch {self.first_epoch:,.10g} on"

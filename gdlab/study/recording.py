@@ -196,9 +196,7 @@ def _charted_steps(last: int) -> Integers:
     """Steps that seeds share though they stop at different times, so that their curves can be averaged."""
     stride = 1 << (last // 200).bit_length()
     spread = np.arange(0, last, stride)
-    spread += np.bitwise_count(spread) % min(
-        stride, 8
-    )  # Not all even, which would hide a cost that alternates.
+    spread += np.bitwise_count(spread) % 2  # Some are odd, so that a cost that alternates shows it.
     early = np.unique(np.round(50 * 1.25 ** np.arange(40)))
     return np.concatenate(
         [np.arange(50), early[early < min(last, 8 * stride)], spread[spread < last]]

@@ -99,6 +99,6 @@ def _comparable_theta(record: Record, history: History) -> tuple[Floats, list[st
 
 
 def _curve(axes: Axes, history: History, values: Floats, **style: Any) -> None:
-    rows = thinned(len(history))
+    rows = thinned(len(history), 8000)
     if values.size:
         axes.plot(history.epoch[rows], values[rows], marker="o" if len(rows) == 1 else "", **style)
