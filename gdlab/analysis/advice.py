@@ -16,7 +16,7 @@ JobOf = Callable[[Run], "Job | None"]
 
 
 def advise_leaders(ranking: Ranking, job_of: JobOf) -> None:
-    """For those whose diagnosis stands below their board."""
+    """Find fixes for the diagnoses that are printed under the leaderboards."""
     for board in ranking.boards[:_MOST_BOARDS]:
         if board.tol != 0 and (not board.winner or board.winner.typical.cause == "theta_not_converged"):
             advise(board.standings[0], job_of)

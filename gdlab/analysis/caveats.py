@@ -48,6 +48,8 @@ def notes(board: Board) -> list[str]:
         f"The winner has the {end} {key} tried, at the grid's edge: a better one may lie beyond."
         for key, end in _edges(board, best)
     ]
+    if board.tol and _arrived_last_minute(best):
+        found.append("The winner arrived just before its epochs ran out, and may not stay: try more epochs.")
     if board.tol is None and best.typical.outcome == "not_converged":
         found.append(
             "The winner has not converged, so its place reflects where it stopped as well as its model."
@@ -74,6 +76,13 @@ def _rivals(board: Board, best: Standing) -> list[int]:
 def _updates_per_epoch(standing: Standing) -> float:
     metrics = standing.runs[0].metrics
     return metrics.get("updates_run", 1) / (metrics.get("epochs_run") or 1)
+
+
+def _arrived_last_minute(standing: Standing) -> bool:
+    metrics = standing.runs[0].metrics
+    return (
+        metrics["epochs"] > 0.9 * metrics["epochs_run"] and standing.params.get("schedule.name") == "constant"
+    )
 
 
 def _too_coarse(board: Board, best: Standing) -> bool:

@@ -12,7 +12,7 @@ from gdlab import require
 from gdlab.analysis import selection
 from gdlab.analysis.rejudging import TIMES, rejudged
 from gdlab.errors import InputError, unknown
-from gdlab.records.labels import Labeller, as_shown
+from gdlab.records.labels import Labeller, as_shown, subject_name
 from gdlab.records.run import Run
 from gdlab.tracking import Store
 
@@ -117,7 +117,7 @@ def rank(runs: Sequence[Run], by: str | None = None, tol: float | None = None) -
         rows = _grouped(members, lambda run: (run.problem, run.setting)).values()
         standings = sorted((Standing(row, by) for row in rows), key=lambda standing: _order(standing, by))
         names = sorted({run.problem_name for run in members})
-        name = names[0] if len(names) == 1 or by != "val_cost" else names[0].rpartition(" (")[0]
+        name = names[0] if len(names) == 1 or by != "val_cost" else subject_name(members[0].params)
         boards.append(Board(name, own_tol, by, standings))
     _name_apart(boards)
     return Ranking(boards, notes)

@@ -13,6 +13,7 @@ from gdlab.config.overrides import Override
 from gdlab.config.run_config import Parser, RunConfig, is_regression
 from gdlab.core.descent.settings import DEFAULTS, ROW_KEYS
 from gdlab.errors import InputError
+from gdlab.records.labels import subject_name
 
 _LOCAL_KEYS = ("tracking", "parallel", "tune", "reuse", "plots")
 """They concern only this machine, and one is an address that may hold a password."""
@@ -41,7 +42,7 @@ def parse_points(
         texts = [o.text(value) for o, value in usable.assignments if not o.key.startswith(_LOCAL_KEYS)]
         command = run_command(texts, config_dir)
         configs.append(parser.parse(usable.tree, command, None if folders.calls_resolver(command) else files))
-    name = shared.experiment or "+".join(sorted({config.subject_name for config in configs}))[:200]
+    name = shared.experiment or "+".join(sorted({subject_name(config.params) for config in configs}))[:200]
     return configs, replace(shared, experiment=name)
 
 

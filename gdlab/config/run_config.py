@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from gdlab.config import harness
@@ -32,13 +31,6 @@ class RunConfig:
     """The command line that makes this run."""
     config_files: str | None = None
     """A digest of the YAML files that it was composed with, if they alone decide what the command gives."""
-
-    @property
-    def subject_name(self) -> str:
-        path = self.tree.get("dataset", {}).get("path")
-        if path and self.subject.name == "file":
-            return Path(Path(path).name.removesuffix(".gz")).stem
-        return self.subject.name
 
 
 class Parser:

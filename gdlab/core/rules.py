@@ -13,7 +13,7 @@ from gdlab.core.types import Floats
 from gdlab.require import Fraction, Positive
 
 
-@steps(step_size.Plain())
+@steps(step_size.GradientSteps())
 def gd(theta: Floats, gradient: Floats, alpha: float) -> Floats:
     """θ ← θ − α ∇J, all θⱼ at once."""
     return theta - alpha * gradient

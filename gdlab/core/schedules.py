@@ -16,7 +16,7 @@ _PositiveOrNone = Annotated[float | None, {"above": 0}]
 class Clock:
     t: Floats
     """The number of updates made so far, for many updates at once."""
-    updates_per_epoch: int
+    updates_per_epoch: float
     epochs: float
 
     @property

@@ -16,7 +16,7 @@ class Landscape:
     """L, the largest curvature of J."""
     axis_curvature: float
     """The largest curvature along a single θⱼ."""
-    distance: float
+    travel: float
     """How far θ is likely to travel, in its own units."""
     row_curvature: float = 0.0
     """The largest curvature of one example's cost."""
@@ -42,8 +42,8 @@ class Limit:
     """Whether any larger α diverges; otherwise this is only the end of the safe range."""
 
 
-class Plain:
-    """A rule whose step is α times the gradient. A rule that states nothing gets its `auto`."""
+class GradientSteps:
+    """A rule whose step is α times the gradient. Unmarked rules use the same `alpha=auto`."""
 
     rebounds = False
     """Whether its steps grow without bound as the gradient vanishes, which throws θ off the optimum again."""
@@ -66,7 +66,7 @@ class Plain:
         return 1.0
 
 
-class HeavyBall(Plain):
+class HeavyBall(GradientSteps):
     def gain(self, parameters: Parameters) -> float:
         return 1 / (1 - parameters["beta"])
 
@@ -89,7 +89,7 @@ class LookAhead(HeavyBall):
         return 1 - (1 + beta) * step, (1 + beta) * (1 - step), beta * (1 - step)
 
 
-class OneAtATime(Plain):
+class OneAtATime(GradientSteps):
     def gain(self, parameters: Parameters) -> None:
         return None
 
@@ -100,7 +100,7 @@ class OneAtATime(Plain):
         return Limit(2 * self.auto(landscape, parameters), exact=False)
 
 
-class Unstated(Plain):
+class Unstated(GradientSteps):
     """A rule that nothing is known about."""
 
     def limit(self, landscape: Landscape, parameters: Parameters) -> None:
@@ -122,12 +122,10 @@ class Adaptive(Unstated):
     rebounds: bool = False
 
     def auto(self, landscape: Landscape, parameters: Parameters) -> float:
-        return float(
-            self.share * landscape.distance * (landscape.batch_size / landscape.m) ** self.noise_power
-        )
+        return float(self.share * landscape.travel * (landscape.batch_size / landscape.m) ** self.noise_power)
 
 
-def steps(kind: Plain) -> Callable[[Function], Function]:
+def steps(kind: GradientSteps) -> Callable[[Function], Function]:
     """State what kind of steps a rule takes."""
 
     def mark(rule: Function) -> Function:

@@ -5,7 +5,6 @@ Where the cause is unknown, the finding describes the curve and claims none.
 
 import numpy as np
 
-from gdlab.core.descent.settings import DEFAULTS
 from gdlab.core.descent.solution import Solution
 from gdlab.core.problems.quadratic import Quadratic
 from gdlab.diagnosis import conditioning, theory
@@ -17,7 +16,7 @@ Finding = tuple[str, str]
 
 def find(solution: Solution) -> Finding | None:
     problem, goal = solution.problem, solution.plan.goal
-    tol = goal.tol or DEFAULTS["tol"]
+    tol = solution.plan.settings.usual_tol
     if solution.outcome == "converged":
         return _lagging_theta(solution)
     if solution.outcome == "diverged":
@@ -25,7 +24,7 @@ def find(solution: Solution) -> Finding | None:
     elif not goal.tol and solution.history.arrival(goal._replace(tol=tol)) is not None:
         ending = f"the {_distance(solution)} ended at {solution.distance:.2g}"
         return "no_tolerance", f"With tol=0 no run counts as converged; {ending}."
-    elif problem.quadratic and solution.distance <= theory.rounding_floor(problem.quadratic) > tol:
+    elif solution.distance <= theory.rounding_floor(problem) > tol and _is_stuck(solution, tol):
         ending = f"the gap is down to {solution.distance:.2g}"
         return "rounding", f"tol = {tol:g} is lost in float64's rounding: {ending}."
     else:
@@ -39,6 +38,11 @@ def find(solution: Solution) -> Finding | None:
     return cause, f"{finding} Also, the {scaling}."
 
 
+def _is_stuck(solution: Solution, tol: float) -> bool:
+    tail = Tail.level(solution)
+    return not tail.is_falling and bool(tail.gaps.mean() > tol)
+
+
 def _above_limit(solution: Solution) -> Finding | None:
     plan, history = solution.plan, solution.history
     limit, alpha = plan.alpha_limit(solution.problem), float(history.alpha.max())
@@ -49,8 +53,9 @@ def _above_limit(solution: Solution) -> Finding | None:
         return None
     batch = f"batch size {plan.batching.batch_size:,}" if plan.noisy else "full batch"
     kind = "the limit" if limit.exact else "the safe bound"
-    name = plan.settings.optimizer.name
-    return "alpha_too_large", f"α = {alpha:.4g} is above {kind} for {name} at {batch}, α < {limit.alpha:.4g}."
+    digits = next((n for n in range(4, 10) if f"{alpha:.{n}g}" != f"{limit.alpha:.{n}g}"), 4)
+    given, bound, name = f"{alpha:.{digits}g}", f"{limit.alpha:.{digits}g}", plan.settings.optimizer.name
+    return "alpha_too_large", f"α = {given} is above {kind} for {name} at {batch}, α < {bound}."
 
 
 def _exploded(solution: Solution) -> Finding:
@@ -71,11 +76,11 @@ def _by_theory(solution: Solution, tol: float) -> Finding | None:
     plan, history, problem = solution.plan, solution.history, solution.problem
     if (dynamics := theory.dynamics(problem, plan)) is None:
         return None
-    updates = solution.trace.updates
-    mean_alpha = float(np.trapezoid(history.alpha, history.update)) / updates
+    mean_alpha = float(np.trapezoid(history.alpha, history.update)) / solution.trace.updates
+    updates = solution.epochs * problem.m / plan.batching.batch_size  # A short batch counts by its share.
     without_noise = dynamics.gap_after(mean_alpha, updates * np.linspace(0.9, 1, 8)).max()
-    tail = Tail.level(solution)
-    if plan.noisy and without_noise < np.median(tail.gaps) / 3 and tail.gaps.mean() > tol:
+    mostly_noise = without_noise < np.median(Tail.level(solution).gaps) / 3
+    if plan.noisy and mostly_noise and not plan.settings.average and _is_stuck(solution, tol):
         return _hovering(solution)
     if _decayed(solution) and without_noise > tol:
         return _decay(solution)
@@ -112,38 +117,39 @@ def _by_curve(solution: Solution, tol: float) -> Finding:
     tail = Tail.of(solution)
     understood = all(code.built_in for code in (plan.method.code, problem.code) if code)
     if not understood and (solution.path == solution.path[0]).all():
-        return "no_movement", f"θ was at its start at every check, where the {name} is {gaps[0]:.2g}."
+        return "no_movement", f"θ was at its start at every check, with α = {plan.alpha:.4g}."
     if len(tail.gaps) < 3 or tail.gaps.max() <= tol:
         return "out_of_epochs", _capitalised(_unfinished(solution, tol))
-    if not tail.is_falling and tail.circles_the_optimum:
+    costs = solution.history.cost
+    aside = "" if solution.history.has_gap else f" The cost went from {costs[0]:.3g} to {costs[-1]:.3g}."
+    if tail.is_rising and not tail.circles_the_optimum:
+        return "rising", f"The {name} is rising, from {gaps.min():.3g} at best to {gaps[-1]:.3g}.{aside}"
+    settling = tail.is_falling or (tail.is_below_what_came_before and tail.circles_the_optimum)
+    if not settling and tail.circles_the_optimum:
         return _hovering(solution)
     if understood and _decayed(solution):
         return _decay(solution)
-    # It has gained little, and still gains as fast as ever.
+    # It has gained little, and still gains about as fast as ever.
     crawls = gaps[-1] > gaps[0] / 2 and tail.gaps[0] - gaps[-1] >= (gaps[0] - gaps[-1]) / 4 >= 0
     crawls = crawls and bool((np.diff(gaps) <= 0).mean() > 0.9)
-    if (crawls or (understood and tail.is_falling)) and plan.alpha < (auto := plan.auto_alpha(problem)) / 2:
-        return (
-            "alpha_too_small",
-            f"α = {plan.alpha:.4g} is too small (auto is {auto:.2g}): {_unfinished(solution, tol)}",
-        )
-    if crawls or tail.is_falling:
-        return "out_of_epochs", _capitalised(_unfinished(solution, tol))
-    if tail.trend > 1.001 and (np.diff(tail.gaps) >= 0).all():
-        return (
-            "rising",
-            f"The {name} is rising: it fell to {gaps.min():.3g} at best, and ended at {gaps[-1]:.3g}.",
-        )
-    return "levelled_off", f"The {name} has levelled off: it stays {Tail.level(solution)}."
+    # With momentum or adaptive steps, a larger α need not be faster.
+    in_proportion = understood and not plan.method.memory
+    if (crawls or (in_proportion and settling)) and plan.alpha < (auto := plan.auto_alpha(problem)) / 2:
+        claim = f"α = {plan.alpha:.4g} is too small (auto is {auto:.2g})"
+        return "alpha_too_small", f"{claim}: {_unfinished(solution, tol)}"
+    if crawls or settling:
+        return "out_of_epochs", _capitalised(_unfinished(solution, tol)) + aside
+    return "levelled_off", f"The {name} has levelled off: it stays {Tail.level(solution)}.{aside}"
 
 
 def _hovering(solution: Solution) -> Finding:
     plan, noisy = solution.plan, solution.plan.noisy or bool(solution.plan.random_code)
     opening = "Stuck at the noise floor" if noisy else "The steps keep overshooting"
     goal = f", where tol is {plan.settings.tol:g}" if plan.settings.tol else ""
+    tail = Tail.level(solution)
     return "noise_floor" if noisy else "overshooting", (
-        f"{opening}: with α = {solution.history.alpha[-2:][0]:.3g} the {_distance(solution)} hovers"
-        f" {Tail.level(solution)}{goal}."
+        f"{opening}: with α = {solution.history.alpha[-2:][0]:.4g} the {_distance(solution)}"
+        f" {'grows' if tail.is_rising else 'hovers'} {tail}{goal}."
     )
 
 
@@ -162,7 +168,9 @@ def _decay(solution: Solution) -> Finding:
 
 def _unfinished(solution: Solution, tol: float) -> str:
     gap, epochs = solution.distance, solution.plan.epochs
-    state = f"was {gap:.2g}, above {tol:g}" if gap > tol else f"had only just reached {tol:g}"
+    state = f"was {gap:.2g}, above {tol:g}"
+    if gap <= tol:
+        state = f"was within {tol:g}, but not for long enough (patience is {solution.plan.settings.patience})"
     return f"the {epochs:,} epoch{'s' * (epochs != 1)} ran out when the {_distance(solution)} {state}."
 
 
@@ -182,7 +190,7 @@ def _lagging_theta(solution: Solution) -> Finding | None:
 
 
 def _best_slopes(quadratic: Quadratic) -> str:
-    """If they are few, and with what is only rounding error as 0."""
+    """θ*'s slopes as text, if there are at most four. What is only rounding error is shown as 0."""
     slopes = quadratic.scaling.to_data_units(quadratic.optimum)[quadratic.intercept :]
     if len(slopes) > 4:
         return ""

@@ -47,6 +47,17 @@ class Tail:
         return self.trend < (0.999 if smooth else 0.7)
 
     @property
+    def is_rising(self) -> bool:
+        return self.trend > 1.001 and bool((np.diff(self.gaps) >= 0).all())
+
+    @property
+    def is_below_what_came_before(self) -> bool:
+        """This shows oscillations that die down too slowly for `is_falling`."""
+        history = self.solution.history
+        before = history.distance[history.epoch.searchsorted(self.first_epoch / 2) : self.first_row]
+        return len(before) > 0 and bool(self.gaps.mean() < 0.75 * before.mean())
+
+    @property
     def circles_the_optimum(self) -> bool:
         """Whether θ's mean is much nearer the optimum than θ itself is."""
         centre = self.solution.path[self.first_row :].mean(axis=0, keepdims=True)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from gdlab.core.descent.plan import Plan, make_plan
-from gdlab.core.descent.settings import DEFAULTS, MOST_EPOCHS, Settings
+from gdlab.core.descent.settings import MOST_EPOCHS, Settings
 from gdlab.core.problems.problem import Problem
 from gdlab.core.problems.quadratic import Quadratic
 from gdlab.diagnosis import conditioning, theory, trials
@@ -19,14 +19,15 @@ Fix = dict[str, Any]
 """Config keys with their new values."""
 
 _SCALES = (100, 30, 10, 3, 1.9, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 0.008, 0.004, 0.002)
-"""Of `auto`: the α that are tried."""
+"""The multiples of `auto` that are tried."""
+_EXACT_MARGIN, _MOMENTUM_MARGIN, _NOISY_MARGIN = 1.05, 1.4, 2.5
+"""How many times a forecast to allow, by how far it can be off."""
 _RIDGE = 0.01
 _STILL_FALLING = ("out_of_epochs", "alpha_too_small", "badly_scaled", "theta_not_converged")
 
 
 class Option(NamedTuple):
-    epochs: float
-    """To converge."""
+    epochs_to_converge: float
     fix: Fix
 
 
@@ -39,33 +40,32 @@ def needs_trials(problem: Problem, plan: Plan, cause: str) -> bool:
 
 
 def find(problem: Problem, plan: Plan, cause: str) -> Fix:
-    tol = plan.settings.tol or DEFAULTS["tol"]
+    tol = plan.settings.usual_tol
     if cause == "no_tolerance":
         return {"tol": tol}
     if problem.quadratic is None:
-        return _changes(plan, _rule_of_thumb(plan, cause, tol))
-    eased, fix = _eased(problem, plan, cause)
-    assert eased.quadratic
+        return _changes(plan, _rule_of_thumb(plan, cause, max(tol, theory.rounding_floor(problem))))
+    easier, easing = _easier_problem(problem, plan, cause)
+    assert easier.quadratic
     if cause == "theta_not_converged":
-        tol = conditioning.tol_for_theta(eased.quadratic)
-    tol = max(tol, theory.rounding_floor(eased.quadratic))
-    eased_plan = _changed(eased, plan, {"init": fix["init"]} if "init" in fix else {})
+        tol = conditioning.tol_for_theta(easier.quadratic)
+    tol = max(tol, theory.rounding_floor(easier))
+    easier_plan = _changed(easier, plan, {"init": easing["init"]} if "init" in easing else {})
+    # On the same problem, θ would go on lagging however long it ran.
+    may_wait = not (easing and cause == "theta_not_converged")
 
-    for goal in dict.fromkeys([tol, max(tol, _practical_tol(eased.quadratic, eased_plan))]):
-        best = _best_change(eased, eased_plan, goal)
-        # Another model has another optimum, so more epochs on this one are no rival.
-        rival = not (fix and cause == "theta_not_converged")
-        own, decided = _more_epochs(problem, plan, goal, best) if rival else (None, True)
-        if own:
-            return _changes(plan, own.fix | {"tol": goal})
-        if best and (decided or goal != tol or cause not in _STILL_FALLING):
+    # First aim at `tol`. If that is out of reach, or a change cannot be shown to beat waiting, aim lower.
+    for aim in dict.fromkeys([tol, max(tol, _practical_tol(easier.quadratic, easier_plan))]):
+        change = _best_change(easier, easier_plan, aim)
+        waiting, compared = _more_epochs(problem, plan, aim, change) if may_wait else (None, True)
+        if waiting:
+            return _changes(plan, waiting.fix | {"tol": aim})
+        if change and (compared or cause not in _STILL_FALLING):
             break
-    if best is None:
-        return {}
-    return _changes(plan, fix | best.fix | {"tol": goal})
+    return _changes(plan, easing | change.fix | {"tol": aim}) if change else {}
 
 
-def _eased(problem: Problem, plan: Plan, cause: str) -> tuple[Problem, Fix]:
+def _easier_problem(problem: Problem, plan: Plan, cause: str) -> tuple[Problem, Fix]:
     """The problem with normalised features or a penalty, where it needs them, and the fix that gives it."""
     fix: Fix = {}
     if conditioning.bad_scaling(problem):
@@ -99,14 +99,17 @@ def _best_change(problem: Problem, plan: Plan, tol: float) -> Option | None:
     )
 
 
-def _by_theory(dynamics: theory.PlainDynamics, plan: Plan, tol: float, fix: Fix) -> Option | None:
+def _by_theory(dynamics: theory.Dynamics, plan: Plan, tol: float, fix: Fix) -> Option | None:
     if not dynamics.is_practical(tol):
         return None
     alpha = dynamics.best_alpha(tol)
     needed = dynamics.updates_needed(alpha, tol) or 0
-    latest = needed if type(dynamics) is theory.PlainDynamics else 1.3 * needed
+    exact = type(dynamics) is theory.Dynamics
+    epochs = _enough_epochs(
+        plan, (_EXACT_MARGIN if exact else _MOMENTUM_MARGIN) * needed + plan.settings.patience
+    )
     fix = fix | {"batch_size": "full", "schedule": "constant", "alpha": alpha, "average": False}
-    return Option(latest, fix | {"epochs": _enough_epochs(plan, 1.05 * latest + plan.settings.patience)})
+    return Option(needed if exact else _MOMENTUM_MARGIN * needed, fix | {"epochs": epochs})
 
 
 def _by_trial(problem: Problem, plan: Plan, tol: float, changes: Fix) -> Option | None:
@@ -117,7 +120,7 @@ def _by_trial(problem: Problem, plan: Plan, tol: float, changes: Fix) -> Option 
         return None
     epochs = trials.affordable_epochs(problem, base, len(_SCALES))
     epochs = int(rounded_down(epochs if constant else min(epochs, 2000)))
-    parameters = tuple(plan.settings.optimizer.parameters.values())
+    parameters = tuple(plan.hyperparameters)
     key = (
         base.method,
         parameters,
@@ -133,23 +136,23 @@ def _by_trial(problem: Problem, plan: Plan, tol: float, changes: Fix) -> Option 
         plans = [replace(base, alpha=rounded_down(scale * base.alpha), epochs=epochs) for scale in _SCALES]
         winner = trials.race(problem, plans)
         known[key] = winner and Option(
-            winner.epochs, {"alpha": winner.plan.alpha, "epochs": winner.epochs_run}
+            winner.epochs_to_converge, {"alpha": winner.plan.alpha, "epochs": winner.epochs_run}
         )
     if (found := known[key]) is None:
         return None
     enough = _enough_epochs(plan, found.fix["epochs"], epochs) if constant else epochs
-    return Option(found.epochs, fix | found.fix | {"epochs": enough})
+    return Option(found.epochs_to_converge, fix | found.fix | {"epochs": enough})
 
 
 def _more_epochs(
     problem: Problem, plan: Plan, tol: float, rival: Option | None
 ) -> tuple[Option | None, bool]:
     """The same settings with more epochs, if they are no slower than the rival; and whether that is known."""
-    within = rival.epochs if rival else math.inf
+    within = rival.epochs_to_converge if rival else math.inf
     dynamics, patience = theory.steady_dynamics(problem, plan), plan.settings.patience
     forecast = theory.forecast(problem, plan, tol)
     if dynamics and not plan.noisy:
-        margin = 1.05 if theory.is_exact(problem, plan) else 1.4
+        margin = _EXACT_MARGIN if theory.is_exact(problem, plan) else _MOMENTUM_MARGIN
         if forecast is None or forecast > min(within * margin, dynamics.practical_updates):
             return None, True
         return Option(forecast, {"epochs": _enough_epochs(plan, margin * forecast + patience)}), True
@@ -160,10 +163,14 @@ def _more_epochs(
     if winner := trials.race(problem, [_changed(problem, plan, {"tol": tol, "epochs": epochs})]):
         if plan.settings.schedule.constant and plan.goal.stops_early:
             epochs = _enough_epochs(plan, winner.epochs_run, epochs)
-        return (Option(winner.epochs, {"epochs": epochs}) if winner.epochs <= within else None), True
+        return (
+            Option(winner.epochs_to_converge, {"epochs": epochs})
+            if winner.epochs_to_converge <= within
+            else None
+        ), True
     practical = theory.PRACTICAL_WORK / (problem.m * problem.size)
     if forecast and epochs / 2 < forecast < min(2 * within, practical):
-        return Option(forecast, {"epochs": _enough_epochs(plan, 2.5 * forecast)}), True
+        return Option(forecast, {"epochs": _enough_epochs(plan, _NOISY_MARGIN * forecast)}), True
     return None, wanted <= affordable or dynamics is not None
 
 
@@ -183,6 +190,8 @@ def _changed(problem: Problem, plan: Plan, changes: Fix) -> Plan:
 
 
 def _rule_of_thumb(plan: Plan, cause: str, tol: float) -> Fix:
+    if cause == "rounding":
+        return {"tol": tol}
     if cause in ("alpha_too_large", "alpha_too_small"):
         fix: Fix = {"alpha": "auto", "schedule": "constant"}
     elif cause in ("out_of_epochs", "decayed_too_soon", "overshooting"):
@@ -190,7 +199,7 @@ def _rule_of_thumb(plan: Plan, cause: str, tol: float) -> Fix:
     else:
         return {}
     if cause == "overshooting" or plan.method.steps.rebounds:
-        return {"alpha": "auto", "schedule": "cosine", "epochs": 10 * plan.epochs, "tol": tol}
+        return {"alpha": "auto", "schedule": "cosine", "epochs": min(10 * plan.epochs, 100_000), "tol": tol}
     return fix | {"epochs": max(10 * plan.epochs, 100_000), "tol": tol}
 
 

@@ -24,7 +24,7 @@ _FLOOR_MARGIN = 10
 """How far below `tol` an estimated noise floor must lie for the noise not to matter."""
 
 
-class PlainDynamics:
+class Dynamics:
     """Exact for batch descent. For smaller batches, it gives the gap without their noise."""
 
     _shares = (*np.arange(0.5, 0.95, 0.025), 0.95, 0.97, 0.99)
@@ -76,7 +76,7 @@ class PlainDynamics:
             candidates = np.linspace(candidates[first - 1], candidates[first], 64).astype(np.int64)
 
 
-class MomentumDynamics(PlainDynamics):
+class MomentumDynamics(Dynamics):
     """With momentum, each part of the error is a·rᵗ + b·sᵗ. It oscillates where r and s are complex."""
 
     _shares = (0.9, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02, 0.01)
@@ -112,12 +112,12 @@ class MomentumDynamics(PlainDynamics):
         return int(times[above[-1] + 1 if len(above) else 0])
 
 
-def plain_descent(quadratic: Quadratic, start: Floats) -> PlainDynamics:
+def plain_descent(quadratic: Quadratic, start: Floats) -> Dynamics:
     return _dynamics(quadratic, start.tobytes(), None, 0.0)
 
 
-def dynamics(problem: Problem, plan: Plan) -> PlainDynamics | None:
-    """Those of the plan's rule, if it has any."""
+def dynamics(problem: Problem, plan: Plan) -> Dynamics | None:
+    """The dynamics of the plan's rule. None unless it is linear in the gradient, and J is quadratic."""
     steps, parameters = plan.method.steps, plan.settings.optimizer.parameters
     if problem.quadratic is None or steps.gain(parameters) is None:
         return None
@@ -126,20 +126,20 @@ def dynamics(problem: Problem, plan: Plan) -> PlainDynamics | None:
 
 
 @lru_cache(maxsize=8)
-def _dynamics(quadratic: Quadratic, start: bytes, momentum: HeavyBall | None, beta: float) -> PlainDynamics:
+def _dynamics(quadratic: Quadratic, start: bytes, momentum: HeavyBall | None, beta: float) -> Dynamics:
     if momentum is None:
-        return PlainDynamics(quadratic, np.frombuffer(start))
+        return Dynamics(quadratic, np.frombuffer(start))
     return MomentumDynamics(quadratic, np.frombuffer(start), momentum, beta)
 
 
-def steady_dynamics(problem: Problem, plan: Plan) -> PlainDynamics | None:
-    """The same, if the run's curve follows them but for noise: at a constant α, and not averaged."""
+def steady_dynamics(problem: Problem, plan: Plan) -> Dynamics | None:
+    """The dynamics, if the run's curve follows them but for noise: α is constant and θ not averaged."""
     steady = plan.settings.schedule.constant and not plan.settings.average
     return dynamics(problem, plan) if steady else None
 
 
 def is_exact(problem: Problem, plan: Plan) -> bool:
-    return type(steady_dynamics(problem, plan)) is PlainDynamics and not plan.noisy
+    return type(steady_dynamics(problem, plan)) is Dynamics and not plan.noisy
 
 
 def epochs_without_noise(problem: Problem, plan: Plan, tol: float) -> int | None:
@@ -151,7 +151,7 @@ def epochs_without_noise(problem: Problem, plan: Plan, tol: float) -> int | None
 
 def forecast(problem: Problem, plan: Plan, tol: float) -> int | None:
     """The epochs that the run would take to converge, where theory can tell."""
-    if problem.quadratic is None or tol < rounding_floor(problem.quadratic):
+    if tol < rounding_floor(problem):
         return None
     return epochs_without_noise(problem, plan, tol) if is_quiet(problem, plan, plan.alpha, tol) else None
 
@@ -173,8 +173,12 @@ def is_quiet(problem: Problem, plan: Plan, alpha: float, tol: float) -> bool:
     return bool(floor < tol / _FLOOR_MARGIN)
 
 
-def rounding_floor(quadratic: Quadratic) -> float:
-    """A gap that descent gets below before its steps vanish in θ's last digit."""
+def rounding_floor(problem: Problem) -> float:
+    """A gap that descent passes before its steps vanish in θ's last digit. Without a quadratic, a guess."""
+    if (quadratic := problem.quadratic) is None:
+        return (
+            1e-9 if problem.optimum_cost is None else rounded_up(1e-24 + 1e-14 * abs(problem.optimum_cost), 1)
+        )
     spectrum = quadratic.spectrum
     size = spectrum.largest * float(quadratic.optimum @ quadratic.optimum) / quadratic.scale
     return rounded_up(100 * EPSILON**2 * size * min(spectrum.condition_number, 1e10), 1)

@@ -15,8 +15,7 @@ _UPDATE_NS, _CHECK_NS = 20, 100
 
 class Winner(NamedTuple):
     plan: Plan
-    epochs: float
-    """To converge."""
+    epochs_to_converge: float
     epochs_run: float
 
 
@@ -25,8 +24,7 @@ def affordable_epochs(problem: Problem, plan: Plan, runs: int) -> int:
     batching, engine = plan.batching, plan.engine(problem)
     check = _CHECK_NS + problem.size * min(problem.size, problem.m) / 4
     epoch = (
-        batching.updates_per_epoch * (_UPDATE_NS + engine.nanoseconds_per_update)
-        + batching.checks_per_epoch * check
+        batching.batches * (_UPDATE_NS + engine.nanoseconds_per_update) + batching.checks_per_epoch * check
     )
     return int(max(_USUAL_NS / (runs * epoch), min(plan.epochs, _MOST_NS / (runs * epoch)), 1))
 
@@ -42,7 +40,14 @@ def race(problem: Problem, plans: Sequence[Plan]) -> Winner | None:
         with suppress(Exception):  # The user's code need not work with settings that the user never chose.
             while group.plans and len(winners) == found:
                 for index, trace in group.advance().items():
-                    if trace.convergence:
-                        epochs_run = trace.updates / plans[index].batching.updates_per_epoch
+                    epochs_run = trace.updates / plans[index].updates_per_epoch
+                    if trace.convergence and not _may_be_luck(
+                        plans[index], trace.convergence.epochs, epochs_run
+                    ):
                         winners.append(Winner(plans[index], trace.convergence.epochs, epochs_run))
-    return min(winners, key=lambda winner: winner.epochs, default=None)
+    return min(winners, key=lambda winner: winner.epochs_to_converge, default=None)
+
+
+def _may_be_luck(plan: Plan, arrival: float, epochs_run: float) -> bool:
+    """At a constant α, a run that arrived just as its epochs ran out may be about to leave again."""
+    return plan.settings.schedule.constant and epochs_run < 1.5 * arrival

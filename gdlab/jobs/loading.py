@@ -15,6 +15,7 @@ from gdlab.digests import digest, value_digest
 from gdlab.jobs.probing import CodeInputs
 from gdlab.records import identity
 from gdlab.records.inputs import Input, files_now, stamp_of
+from gdlab.records.labels import subject_name
 from gdlab.solver import linear_model
 
 
@@ -25,7 +26,7 @@ class DataFacts:
     version: str
     """The same for the same numbers. For data from a function, the same but for rounding."""
     digest: str
-    """Exact, but for the synthetic data, which gdlab vouches for."""
+    """Of the exact numbers. Synthetic data is identified by its config instead."""
     split: str | None
     """The same for all datasets that hold out the same rows."""
     source: str
@@ -88,7 +89,7 @@ class ProblemLoader:
             details = [f"{model.m:,} × {len(model.names):,}"]
             details += [f"l2={l2:.10g}" + ("" if subject.normalize else " on raw features")] if l2 else []
             details += [] if subject.intercept else ["no intercept"]
-            name = f"{config.subject_name} ({', '.join(details)})"
+            name = f"{subject_name(config.params)} ({', '.join(details)})"
             problem_id = identity.regression_id(config.params, data.version)
             self._problems[subject, l2] = LoadedProblem(model.penalised(l2), name, problem_id, data)
         return self._problems[subject, l2]

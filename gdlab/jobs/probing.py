@@ -4,7 +4,6 @@ Calling them shows what no digest of the code can, such as a file that they read
 """
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -54,10 +53,9 @@ class CodeInputs:
         name = value_digest([given | {f"{role}.function": code.digest}, size])
         if name not in self._known:
             try:
-                with seeded(0, 0, code.generators) if code.draws_random_numbers else nullcontext():  # noqa: SIM117
-                    with code.running(noting_files=True), np.errstate(all="ignore"):
-                        # Without the last digits, which depend on the processor
-                        values = [f"{value:.9e}" for value in np.ravel(probe()).tolist()]
+                with seeded([code], 0, 0), code.running(noting_files=True), np.errstate(all="ignore"):
+                    # Without the last digits, which depend on the processor
+                    values = [f"{value:.9e}" for value in np.ravel(probe()).tolist()]
             except GdlabError:  # The points may lie outside its domain.
                 values = []
             called = Input(name, reference, value_digest(values), files_now(code.files_read))
@@ -72,9 +70,8 @@ def _points(count: int, size: int) -> Floats:
 def _probe_method(problem: Problem, plan: Plan) -> Floats:
     theta, *gradients = _points(4, problem.size)[:, None]
     state = np.array([theta, *np.zeros((len(plan.method.memory), *theta.shape))])
-    parameters = [[*plan.settings.optimizer.parameters.values()]]
     for gradient in gradients:
-        state = plan.method.update(state, gradient.__sub__, [_ALPHA], parameters)
+        state = plan.method.update(state, gradient.__sub__, [_ALPHA], [plan.hyperparameters])
     return state
 
 

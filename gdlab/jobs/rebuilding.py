@@ -1,4 +1,4 @@
-"""A job from a record, which may be someone else's: nothing in it is resolved, imported or obeyed."""
+"""A job from a record, which may be someone else's: nothing is resolved, and code needs `--trust`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

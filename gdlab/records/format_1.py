@@ -35,9 +35,15 @@ def upgraded(runs: Sequence[Run], read_record: Callable[[Run], Record]) -> list[
             except GdlabError:  # Without its files it still ranks, under the identity that it has.
                 facts[alike] = None
         params = {**run.params, **({} if "dataset.name" in run.params else unused_row_settings())}
-        run = replace(run, params=params)
-        seeded = params["init"] == "random" or (run.noisy and params["shuffle"])
-        changes: dict[str, Any] = {"seed": str(params["seed"]) if seeded else None}
+        noisy = run.metrics.get("updates_run", 0) > run.metrics.get("epochs_run", 0)
+        if found := facts[alike]:
+            noisy = run.metrics["batch_size"] < found[0]
+        seeded = params["init"] == "random" or (noisy and params["shuffle"])
+        changes: dict[str, Any] = {
+            "params": params,
+            "noisy": noisy,
+            "seed": str(params["seed"]) if seeded else None,
+        }
         if not run.current:
             changes["confirmed_ms"] = 0
         if (
@@ -45,7 +51,7 @@ def upgraded(runs: Sequence[Run], read_record: Callable[[Run], Record]) -> list[
             and params.get("schedule.function") != "gdlab.core.schedules:constant"
         ):
             changes["numerics"] = "0"  # Its schedule ran during the warm-up.
-        if found := facts[alike]:
+        if found:
             changes |= {"setting": identity.setting_id(params, found[0]), **found[1]}
         return replace(run, **changes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from gdlab.core.descent.settings import DEFAULTS
@@ -93,3 +94,10 @@ def _text(value: Any, digits: int) -> str:
 def _column_order(key: str) -> tuple[int, str]:
     first = ("dataset.name", "optimizer.name", "batch_size", "alpha", "alpha_scale", "schedule.name")
     return (first.index(key) if key in first else len(first)), key
+
+
+def subject_name(params: Params) -> str:
+    """What the dataset, its file or the plain function is called."""
+    if params.get("dataset.path") and params.get("dataset.name") == "file":
+        return Path(Path(str(params["dataset.path"])).name.removesuffix(".gz")).stem
+    return str(params.get("dataset.name") or params.get("objective.name") or params.get("objective"))

@@ -24,6 +24,7 @@ OUTCOME = "gdlab.outcome"
 CAUSE = "gdlab.cause"
 DIAGNOSIS = "gdlab.diagnosis"
 FIX_UNTRIED = "gdlab.fix_untried"
+NOISY = "gdlab.noisy"
 STOPS_EARLY = "gdlab.stops_early"
 # What has become of it since
 CURRENT = "gdlab.current"

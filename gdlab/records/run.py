@@ -53,6 +53,7 @@ class Run:
     diagnosis: str | None = None
     color: str | None = None
     fix_untried: bool = False
+    noisy: bool = False
     stops_early: bool = True
     inputs: tuple[Input, ...] = ()
     current: bool = True
@@ -73,6 +74,7 @@ class Run:
             {short: metrics[name] for short, name in names.METRICS.items() if name in metrics},
             **texts,
             fix_untried=names.FIX_UNTRIED in tags,
+            noisy=names.NOISY in tags,
             stops_early=tags.get(names.STOPS_EARLY) != "false",
             inputs=inputs.from_tag(tags.get(names.INPUTS, "[]")),
             current=tags.get(names.CURRENT) != "false",
@@ -85,6 +87,7 @@ class Run:
         """What `read` reads."""
         tags = {tag: getattr(self, field) for field, tag in _TEXT_TAGS.items()} | {
             names.FIX_UNTRIED: self.fix_untried and "true",
+            names.NOISY: self.noisy and "true",
             names.STOPS_EARLY: not self.stops_early and "false",
             names.INPUTS: self.inputs and inputs.to_tag(self.inputs),
             names.CURRENT: str(self.current).lower(),
@@ -92,15 +95,6 @@ class Run:
             names.FORMAT: str(self.format),
         }
         return {tag: text for tag, text in tags.items() if text}
-
-    @property
-    def noisy(self) -> bool:
-        """Whether its batches held only some of the rows."""
-        if self.metrics.get("updates_run"):
-            return self.metrics["updates_run"] > self.metrics["epochs_run"]
-        return self.params.get("batch_size") == self.metrics.get(
-            "batch_size"
-        )  # It failed, so this is a guess.
 
     @property
     def goal(self) -> Goal:

@@ -17,7 +17,7 @@ def curves_of(series: Series, sources: Sources) -> SettingHistories | None:
     one_start = len(runs) == 1 or series.standing.params.get("init") != "random"
     job = sources.job(runs[0]) if series.featured and one_start else None
     dynamics = job and theory.steady_dynamics(job.problem, job.plan)
-    if job is None or type(dynamics) is not theory.PlainDynamics:
+    if job is None or type(dynamics) is not theory.Dynamics:
         return SettingHistories(series, histories)
     updates_per_epoch = (
         job.problem.m / job.plan.batching.batch_size

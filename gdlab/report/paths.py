@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from gdlab.core.descent.driver import HISTORY_CELLS, descend
+from gdlab.core.descent.driver import descend, history_rows
 from gdlab.core.descent.history import History
 from gdlab.core.descent.plan import Plan, make_plan
 from gdlab.core.descent.settings import Settings
@@ -43,7 +43,7 @@ def path_of(series: Series, job: Job, history: History) -> ThetaPath:
     if complete:
         parts.append(problem.from_data_units(history.theta[history.update > covered]))
     elif covered < history.update[-1]:
-        label += f", to epoch {covered / job.plan.batching.updates_per_epoch:,.0f}"
+        label += f", to epoch {covered / job.plan.updates_per_epoch:,.0f}"
     path = np.vstack(parts)
     diverged = series.standing.typical.outcome == "diverged"
     return ThetaPath(label, series.color, path[thinned(len(path), 800 if noisy else 5000)], noisy, diverged)
@@ -59,7 +59,7 @@ def batch_path(job: Job) -> Floats:
 def _recomputed(problem: Problem, plan: Plan, epochs_run: float) -> Solution:
     """With checks as dense as a history can hold."""
     epochs = max(1, min(math.ceil(epochs_run), _MOST_ROWS // problem.m if plan.noisy else _MOST_EPOCHS))
-    checks = min(max(HISTORY_CELLS // (problem.size + 5) // epochs, 1), plan.batching.updates_per_epoch)
+    checks = min(max(history_rows(problem) // epochs, 1), plan.batching.batches)
     start = _FirstEpochs(**{field.name: getattr(plan, field.name) for field in fields(plan)}, whole=plan)
     batching = plan.batching._replace(checks_per_epoch=checks)
     return _solve(

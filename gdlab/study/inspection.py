@@ -5,7 +5,6 @@ from typing import Any
 
 from gdlab.config.run_config import RunConfig
 from gdlab.core.descent.plan import make_plan
-from gdlab.core.descent.settings import DEFAULTS
 from gdlab.diagnosis import conditioning, theory
 from gdlab.jobs.loading import ProblemLoader
 
@@ -49,7 +48,7 @@ class Inspection:
 def inspect(config: RunConfig) -> Inspection:
     (loaded,) = ProblemLoader().load([config])
     problem, data = loaded.problem, loaded.data
-    plan, tol = make_plan(config.settings, problem), config.settings.tol or DEFAULTS["tol"]
+    plan, tol = make_plan(config.settings, problem), config.settings.usual_tol
     known: dict[str, Any] = {
         "name": loaded.name,
         "features": list(problem.names),

@@ -69,7 +69,7 @@ class Ledger:
             self._waiting = []
         self._flushed = time.monotonic()
 
-    def keep(self) -> int:
+    def save_pending(self) -> int:
         """Save what is waiting, in a hurry; return how many runs are safe."""
         if self._waiting:
             self._store.keep(self._experiment, [entry for _, entry in self._waiting])

@@ -116,6 +116,7 @@ def make_run(
         diagnosis=record.diagnosis,
         color=job.color,
         fix_untried=diagnosis is not None and diagnosis.fix is None,
+        noisy=job.plan.noisy,
         stops_early=job.plan.goal.stops_early,
         inputs=job.inputs,
     )

@@ -1,4 +1,4 @@
-"""Run a record again and compare. A record is data: nothing in it is resolved, imported or obeyed."""
+"""Run a record again and compare."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack

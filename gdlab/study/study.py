@@ -133,10 +133,10 @@ def open_study(
         try:
             yield study
         except KeyboardInterrupt:
-            raise Interrupted(study.ledger.keep()) from None
+            raise Interrupted(study.ledger.save_pending()) from None
         except Exception:
             with suppress(StoreError):  # The error under way came first.
-                study.ledger.keep()
+                study.ledger.save_pending()
             raise
 
 

@@ -44,7 +44,7 @@ def find_run(store: Store, prefix: str) -> Run:
         raise InputError(
             f"'{prefix}' fits several runs: {', '.join(run.id[:12] for run in found)}. Type more of it."
         )
-    return Run.read(found[0])
+    return format_1.upgraded([Run.read(found[0])], partial(read_record, store))[0]
 
 
 def find_either(store: Store, name: str | None) -> str | Run:

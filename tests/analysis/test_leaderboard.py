@@ -77,6 +77,7 @@ def test_convergence_ranks_within_a_problem_and_validation_cost_across_them():
             [],
         ),
         ("dataset=synthetic batch_size=1 alpha=0.0001,0.01 tol=0.05", ["one seed"], []),
+        ("alpha=0.1,0.01 epochs=260", ["just before its epochs ran out"], []),
         ("alpha=0.001,0.002 epochs=9", ["No setting converged", "too small"], ["winner"]),
     ],
 )

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,12 @@ from gdlab.core.descent.plan import make_plan
 from gdlab.core.descent.settings import Settings
 from gdlab.core.descent.solution import Solution
 from gdlab.core.losses import Loss
+from gdlab.core.methods import Method
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.scaling import Scaling
 from tests.command import answer
-from tests.samples import RULES, SCHEDULES, random_data
+from tests.samples import PORTLAND, RULES, SCHEDULES, random_data
 
 ENGINES = ("auto", "numpy")
 
@@ -105,7 +107,7 @@ def softsign(theta: Floats, gradient: Floats, alpha: float, softness: float = 0.
 """
 ITS_USE = """
 from gdlab.config.request import compose_points, parse_points
-from tests.samples import RULES
+from tests.samples import PORTLAND, RULES
 
 (config,), _ = parse_points(compose_points(["optimizer=softsign", "optimizer.softness=2"], None, sweep=False))
 print(RULES[-1], config.settings.optimizer.parameters)
@@ -122,3 +124,22 @@ def test_a_new_built_in_rule_is_one_function_and_one_file(folder):
     assert (
         subprocess.check_output([sys.executable, "-c", ITS_USE], text=True) == "softsign {'softness': 2.0}\n"
     )
+
+
+class Extragradient(Method):
+    reads = 2
+
+    def update(self, state, gradient, alpha, parameters):
+        theta, step = state[0], np.array(alpha)[:, None]
+        return (theta - step * gradient(theta - step * gradient(theta)))[None]
+
+
+def test_a_method_may_ask_for_any_gradients_and_pays_for_the_rows_it_reads():
+    problem = gdlab.solve(*PORTLAND, epochs=1).problem
+    given = Settings.parse({"alpha": 0.1, "epochs": 10, "tol": 0})
+    optimizer = replace(given.optimizer, method=Extragradient(given.optimizer.method.code))
+    plan = make_plan(replace(given, optimizer=optimizer), problem)
+    solution = Solution(problem, plan, descend(problem, [plan])[0])
+    assert solution.history.epoch.tolist() == [0, 2, 4, 6, 8, 10]
+    # The intercept has a curvature of 1, so each update leaves 1 − α (1 − α) of its error.
+    assert_allclose(solution.path[:, 0], PORTLAND[1].mean() * (1 - 0.91 ** np.arange(6)))

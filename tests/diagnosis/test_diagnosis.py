@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import gdlab
 from gdlab.diagnosis import diagnose, trials
-from tests.samples import DIABETES, PORTLAND, RULES, heavy_tailed, ill_conditioned
+from tests.samples import DIABETES, PORTLAND, RULES, heavy_tailed, ill_conditioned, random_data
 
 DATA = [PORTLAND, DIABETES, heavy_tailed()]
 ILL_CONDITIONED = ill_conditioned()
@@ -42,7 +42,7 @@ def assert_no_slower_than_more_epochs(data, own, fixed):
         ({"schedule": DECAY}, "decayed_too_soon", "α fell from 0.558"),
         ({"schedule": {"name": "inverse_time", "c1": 0.1, "c2": 1}}, "decayed_too_soon", "α fell from 0.1"),
         ({"normalize": False}, "badly_scaled", "condition number 5.4e+07; 8.7 once normalised"),
-        ({"epochs": 45}, "out_of_epochs", "only just reached"),
+        ({"epochs": 45}, "out_of_epochs", "within 1e-06, but not for long enough"),
         ({"tol": 1e-40}, "rounding", "lost in float64's rounding"),
         ({"tol": 1e-40, "optimizer": "momentum"}, "rounding", "lost in float64's rounding"),
         ({"tol": 0, "epochs": 100}, "no_tolerance", "tol=0"),
@@ -202,3 +202,27 @@ def test_runs_that_are_not_shown_take_no_trials(monkeypatch):
     monkeypatch.setattr(trials, "race", None)
     results = gdlab.solve_many(*DIABETES, [{"optimizer": rule, "epochs": 20} for rule in RULES])
     assert [bool(diagnose(result).fix) for result in results] == [rule == "gd" for rule in RULES]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda: gdlab.solve(*random_data(97, 1), batch_size=32, alpha=0.0078, epochs=100, tol=0.01),
+        lambda: gdlab.solve(*DIABETES, batch_size=1, alpha=1e-5, average=True, epochs=300, tol=0.01),
+        lambda: gdlab.solve(*DIABETES, optimizer="adam", epochs=30),
+        lambda: gdlab.solve(*DIABETES, tol=1e-28, epochs=13_000),
+        lambda: gdlab.minimize("parabola", optimizer="momentum", epochs=20),
+    ],
+)
+def test_a_run_that_is_still_on_its_way_is_not_called_stuck(result):
+    assert result().diagnosis.cause in ("out_of_epochs", "alpha_too_small")
+
+
+def test_an_adaptive_alpha_that_is_as_good_as_auto_is_not_called_too_small():
+    assert gdlab.solve(*DIABETES, optimizer="adagrad", alpha=25, epochs=30).diagnosis.cause == "out_of_epochs"
+
+
+@pytest.mark.parametrize("name", ["himmelblau", "rosenbrock"])
+def test_a_plain_functions_fix_has_a_tol_within_reach(name):
+    own = {"tol": 1e-40, "epochs": 1000, "optimizer": "momentum"}
+    assert gdlab.minimize(name, **own | gdlab.minimize(name, **own).diagnosis.fix).outcome == "converged"

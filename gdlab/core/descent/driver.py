@@ -37,6 +37,11 @@ def descend(problem: Problem, plans: Sequence[Plan]) -> list[Trace]:
     return [traces[index] for index in range(len(plans))]
 
 
+def history_rows(problem: Problem, cells: int = HISTORY_CELLS) -> int:
+    """How many checks fit in that many numbers. Each has θ and five more."""
+    return cells // (problem.size + 5)
+
+
 def grouped(plans: Sequence[Plan]) -> list[list[int]]:
     """The plans' indices, in evenly sized groups that can advance together."""
     alike: dict[Hashable, list[int]] = {}
@@ -65,13 +70,11 @@ class Group:
         """The plan that stands for what they all share."""
         self.seconds = self._seconds_each = 0.0
         self._statuses = np.array([_new_status(plan) for plan in plans.values()], dtype=stopping.STATUS)
-        self._parameters = np.array(
-            [[*plan.settings.optimizer.parameters.values()] for plan in plans.values()]
-        )
+        self._parameters = np.array([plan.hyperparameters for plan in plans.values()])
         self._logs: dict[int, list[Floats]] = {number: [] for number in plans}
-        self._dense = 1 << max(256, history_cells // (problem.size + 5)).bit_length() - 1
+        self._dense = 1 << max(256, history_rows(problem, history_cells)).bit_length() - 1
         self._constant_alphas = all(plan.settings.schedule.constant for plan in plans.values())
-        self._budget = first.batching.updates_per_epoch * max(plan.epochs for plan in plans.values())
+        self._budget: int = first.batching.updates_at(max(plan.last_check for plan in plans.values()))
         self._updates = self._next_check = 0
         self._always_timed = always_timed
         self._update_seconds: float | None = None
@@ -169,7 +172,7 @@ class Group:
                 self._update_seconds = seconds_per_update(self.problem, plan)
             if outcome == stopping.CONVERGED and self._update_seconds is not None:
                 updates = batching.updates_at(arrival)
-                epochs, seconds = updates / batching.updates_per_epoch, updates * self._update_seconds
+                epochs, seconds = updates / plan.updates_per_epoch, updates * self._update_seconds
                 convergence = Convergence(epochs, updates, seconds)
             traces[number] = Trace(
                 _OUTCOMES[outcome],
@@ -188,5 +191,4 @@ class Group:
 
 
 def _new_status(plan: Plan) -> tuple[float, ...]:
-    last_check = plan.epochs * plan.batching.checks_per_epoch
-    return stopping.new_status(plan.goal, last_check, may_recover=not plan.settings.schedule.constant)
+    return stopping.new_status(plan.goal, plan.last_check, may_recover=not plan.settings.schedule.constant)

@@ -1,6 +1,6 @@
 """A run's settings made definite for one problem: no `auto`, no `full`, nothing that has no effect."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +41,18 @@ class Plan:
         return self.batching.noisy
 
     @property
+    def updates_per_epoch(self) -> float:
+        return self.batching.batches / self.method.reads
+
+    @property
+    def last_check(self) -> int:
+        return max(self.epochs * self.batching.checks_per_epoch // self.method.reads, 1)
+
+    @property
+    def hyperparameters(self) -> list[float]:
+        return list(self.settings.optimizer.parameters.values())
+
+    @property
     def seed(self) -> int | None:
         """The seed, if it affects the result."""
         matters = self.batching.order_seed != UNSHUFFLED or self.settings.init == "random" or self.random_code
@@ -53,11 +65,11 @@ class Plan:
 
     def alphas(self, updates: Floats) -> Floats:
         """The α of the update that follows each of these counts."""
-        clock = schedules.Clock(updates, self.batching.updates_per_epoch, self.epochs)
-        return self.settings.schedule.alphas(self.alpha, clock, waits=not self.settings.format_1)
+        clock = schedules.Clock(updates, self.updates_per_epoch, self.epochs)
+        return self.settings.schedule.alphas(self.alpha, clock, after_warmup=not self.settings.format_1)
 
     def seeded(self, update: int) -> AbstractContextManager[None]:
-        return _seeded(self.random_code, self.settings.seed, update)
+        return seeded(self.random_code, self.settings.seed, update)
 
     def reads_examples(self, problem: Problem) -> bool:
         """Otherwise it takes the short cut of a quadratic's summary rows."""
@@ -84,13 +96,13 @@ class Plan:
 def make_plan(settings: Settings, problem: Problem) -> Plan:
     m, method, schedule = problem.m, settings.optimizer.method, settings.schedule
     batch_size = min(settings.batch_size, m)
-    updates_per_epoch = -(-m // method.rows_read(batch_size))
+    batches = -(-m // batch_size)
     noisy = batch_size < m
-    checks_per_epoch = min(settings.checks_per_epoch, updates_per_epoch)
+    checks_per_epoch = min(settings.checks_per_epoch, batches)
     order_seed = settings.seed if noisy and settings.shuffle else UNSHUFFLED
-    batching = Batching(batch_size, updates_per_epoch, checks_per_epoch, order_seed)
+    batching = Batching(batch_size, batches, checks_per_epoch, order_seed)
     epochs = settings.epochs or auto_epochs(m, noisy)
-    require.count("epochs", epochs, most=2**62 // updates_per_epoch)
+    require.count("epochs", epochs, most=2**62 // batches)
     start = _start(settings, problem)
     used = (method.code, schedule.code, problem.code)
     random_code = tuple(code for code in used if code and code.draws_random_numbers)
@@ -107,16 +119,10 @@ def make_plan(settings: Settings, problem: Problem) -> Plan:
     return plan
 
 
-def _seeded(random_code: tuple[Code, ...], seed: int, update: int) -> AbstractContextManager[None]:
-    if not random_code:
-        return nullcontext()
-    return seeded(seed, update, [generator for code in random_code for generator in code.generators])
-
-
 def _auto_alpha(
     settings: Settings, problem: Problem, start: Floats, batch_size: int, random_code: tuple[Code, ...]
 ) -> float:
-    with _seeded(random_code, settings.seed, 0):
+    with seeded(random_code, settings.seed, 0):
         landscape = problem.landscape(start, batch_size)
     return settings.optimizer.method.steps.auto(landscape, settings.optimizer.parameters)
 

@@ -38,11 +38,11 @@ class Schedule:
             return float(self.parameters["c1"] / self.parameters["c2"])
         return None
 
-    def alphas(self, alpha: float, clock: schedules.Clock, waits: bool) -> Floats:
-        """`waits` says that the schedule starts where the warm-up ends, and not at the first update."""
+    def alphas(self, alpha: float, clock: schedules.Clock, after_warmup: bool) -> Floats:
+        """With `after_warmup`, the schedule starts where the warm-up ends, not at the first update."""
         if self.constant:
             return np.full(len(clock.t), alpha)
-        own_clock = clock.after(self.warmup) if waits and self.warmup else clock
+        own_clock = clock.after(self.warmup) if after_warmup and self.warmup else clock
         with self.code.running(), np.errstate(under="ignore"):
             given = self.code.function(alpha, own_clock, **self.parameters)
             alphas = np.broadcast_to(np.asarray(given, dtype=np.float64), clock.t.shape)

@@ -81,6 +81,11 @@ class Settings:
     format_1: bool = False
     """Stop, thin the history and warm up as the runs of record format 1 did, in order to reproduce one."""
 
+    @property
+    def usual_tol(self) -> float:
+        """What advice aims at: `tol`, or the default where that is 0."""
+        return self.tol or float(DEFAULTS["tol"])
+
     @classmethod
     def parse(cls, given: Mapping[str, Any], load: CodeLoader = code.load) -> Self:
         values = _parsed_defaults().copy()

@@ -17,7 +17,7 @@ Outcome = Literal["converged", "not_converged", "diverged"]
 
 @dataclass(frozen=True)
 class Convergence:
-    """When the gap reached `tol` for good."""
+    """When the stay within `tol` began that counted as convergence."""
 
     epochs: float
     updates: int
@@ -104,7 +104,7 @@ class Solution:
 
     @property
     def epochs(self) -> float:
-        return self.trace.updates / self.plan.batching.updates_per_epoch
+        return self.trace.updates / self.plan.updates_per_epoch
 
     @property
     def convergence(self) -> Convergence | None:
@@ -124,7 +124,7 @@ class Solution:
             alphas = self.plan.alphas(updates.astype(np.float64))
         return History(
             check=checks,
-            epoch=updates / batching.updates_per_epoch,
+            epoch=updates / self.plan.updates_per_epoch,
             update=updates,
             alpha=alphas,
             cost=log[:, monitor.COST],

@@ -24,8 +24,8 @@ LAST_STAY = 4
 
 OVERFLOW = 1e300
 EXPLODED = 1e6
-"""A cost this many times its start, and still setting records, will not come back."""
-RECORDS = 5
+"""A cost this many times its start, and still reaching new highs, will not come back."""
+NEW_HIGHS = 5
 FAR_ABOVE = 10.0
 """A run that ends this many times above its start, having peaked late, was on its way there."""
 
@@ -37,7 +37,7 @@ STATUS = np.dtype(
         # The present stay, the checks in a row within tol, and the longest stay that has ended
         ("arrival", "i8"), ("stay_total", "f8"), ("streak", "i8"), ("longest_stay", "i8"),
         # The cost's way up
-        ("start_cost", "f8"), ("peak", "f8"), ("peak_check", "i8"), ("records", "i8"),
+        ("start_cost", "f8"), ("peak", "f8"), ("peak_check", "i8"), ("new_highs", "i8"),
         # How far the run has come
         ("outcome", "i8"), ("check", "i8"), ("logged", "i8"), ("digest", "u8"), ("worst_gap", "f8"),
     ],
@@ -86,13 +86,13 @@ def has_exploded(status: Any, check: int, cost: float, scale: float) -> bool:
     height = (cost - status.start_cost) / max(abs(status.start_cost), scale)
     if height > status.peak:
         status.peak, status.peak_check = height, check
-        status.records += 1
+        status.new_highs += 1
     if height < EXPLODED:
-        status.records = 0
+        status.new_highs = 0
     if check == status.last_check:
         return bool(height > EXPLODED or (height > FAR_ABOVE and 2 * status.peak_check > check))
     # A falling α can bring a run back from any finite height.
-    return bool(status.records >= RECORDS and not status.may_recover)
+    return bool(status.new_highs >= NEW_HIGHS and not status.may_recover)
 
 
 def arrival_row(goal: Goal, checks: Integers, gaps: Floats, worst_gaps: Floats) -> int | None:

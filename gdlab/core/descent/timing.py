@@ -17,7 +17,7 @@ def seconds_per_update(problem: Problem, plan: Plan) -> float:
     engine = plan.engine(sample, short_cut=False)
     updates_per_epoch = -(-count // plan.batching.batch_size)
     epochs = 1 + int(_SHORTEST_TRIAL_NS / (engine.nanoseconds_per_update * updates_per_epoch))
-    parameters = np.array([[*plan.settings.optimizer.parameters.values()]])
+    parameters = np.array([plan.hyperparameters])
 
     def trial(updates: int) -> float:
         state = engine.initial_state(plan.start[None])
@@ -29,4 +29,4 @@ def seconds_per_update(problem: Problem, plan: Plan) -> float:
     overhead = min(trial(0), trial(0))
     seconds = min(trial(epochs * updates_per_epoch), trial(epochs * updates_per_epoch))
     per_row = max(seconds - overhead, seconds / 2) / (epochs * count)
-    return per_row * problem.m / plan.batching.updates_per_epoch
+    return per_row * problem.m / plan.batching.batches

@@ -15,23 +15,24 @@ class Batching(NamedTuple):
 
     batch_size: int
     """At most m, which is a full batch."""
-    updates_per_epoch: int
+    batches: int
+    """In one pass over the rows."""
     checks_per_epoch: int
     order_seed: int
 
     @property
     def noisy(self) -> bool:
         """Whether a batch holds only some of the rows."""
-        return self.updates_per_epoch > 1
+        return self.batches > 1
 
     def updates_at(self, check: Any) -> Any:
         """The number of updates made by a check, or by each in an array."""
-        epochs, within = divmod(check, self.checks_per_epoch)
-        return epochs * self.updates_per_epoch + within * self.updates_per_epoch // self.checks_per_epoch
+        passes, within = divmod(check, self.checks_per_epoch)
+        return passes * self.batches + within * self.batches // self.checks_per_epoch
 
     def checks_by(self, updates: int) -> int:
         """The number of the last check made within that many updates."""
-        return ((updates + 1) * self.checks_per_epoch - 1) // self.updates_per_epoch
+        return ((updates + 1) * self.checks_per_epoch - 1) // self.batches
 
 
 class Engine(ABC):

@@ -3,13 +3,14 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from gdlab.core.jit.compiling import compiled, inlined
 from gdlab.core.jit.lanes import address
+from gdlab.plugins.code import Code
 
 
 @inlined
@@ -38,9 +39,16 @@ def row_order(m: int, seed: int, epoch: int) -> Any:
     return order
 
 
+def seeded(codes: Sequence[Code], seed: int, update: int) -> AbstractContextManager[None]:
+    """Seed whatever these functions draw from, for the work that starts at this update."""
+    if not any(code.draws_random_numbers for code in codes):
+        return nullcontext()
+    return _seeded(seed, update, [generator for code in codes for generator in code.generators])
+
+
 @contextmanager
-def seeded(seed: int, update: int, generators: Sequence[Any]) -> Iterator[None]:
-    """Seed NumPy's, Python's, Numba's and the given generators for the work that starts at this update."""
+def _seeded(seed: int, update: int, generators: Sequence[Any]) -> Iterator[None]:
+    """NumPy's, Python's and Numba's own generators, and the given ones."""
     number = int(np.random.SeedSequence([seed, update]).generate_state(1)[0])
     numpy_state, python_state = np.random.get_state(), random.getstate()
     for generator in generators:

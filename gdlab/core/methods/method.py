@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from gdlab.core.step_size import Plain, Unstated
+from gdlab.core.step_size import GradientSteps, Unstated
 from gdlab.core.types import Floats
 from gdlab.plugins.code import REQUIRED, Code, signature
 
@@ -18,9 +18,12 @@ ParameterRows = list[list[float]]
 class Method(ABC):
     """`code` takes θ, a gradient and α, then the method's memory, then parameters with defaults."""
 
+    reads = 1
+    """How many times one update reads its batch's rows. An epoch is m rows read."""
+
     def __init__(self, code: Code) -> None:
         self.code = code
-        self.steps: Plain = getattr(code.function, "steps", Unstated())
+        self.steps: GradientSteps = getattr(code.function, "steps", Unstated())
         further = signature(code.function)[3:]
         self.memory = tuple(name for name, default in further if default is REQUIRED)
         self.parameters = tuple(name for name, default in further if default is not REQUIRED)
@@ -29,11 +32,7 @@ class Method(ABC):
     def update(
         self, state: State, gradient: Gradient, alpha: list[float], parameters: ParameterRows
     ) -> State:
-        """The state after one update, with an α for each run. The given state may be spoilt."""
-
-    def rows_read(self, batch_size: int) -> int:
-        """By one update. An epoch is over once m rows are read."""
-        return batch_size
+        """The state after one update, with an α for each run. The given state may be overwritten."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Method) and self.code.digest == other.code.digest

@@ -97,7 +97,7 @@ class PlainFunction(Problem):
     def random_start(self, generator: np.random.Generator) -> Floats:
         return self._known.spread * generator.standard_normal(self.size)
 
-    def survey(self, start: Floats, batch_size: int) -> Landscape:
+    def estimate_landscape(self, start: Floats, batch_size: int) -> Landscape:
         with self.code.running(), np.errstate(all="ignore"):
             return self._explore(start)
 

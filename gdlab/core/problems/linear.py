@@ -78,14 +78,14 @@ class LinearModel(Problem):
             [self.loss.value(predict(theta, X), y).mean() for theta in self.to_data_units(thetas)]
         )
 
-    def survey(self, start: Floats, batch_size: int) -> Landscape:
+    def estimate_landscape(self, start: Floats, batch_size: int) -> Landscape:
         curvature = self._least_squares.spectrum.largest
         cost = float(self.measure(start[None])[0][0])
         # A step this long, in the steepest direction, changes the predictions by as much as they are off.
-        distance = (2 * max(cost, self.scale) / curvature) ** 0.5
+        travel = (2 * max(cost, self.scale) / curvature) ** 0.5
         axis_curvature = float(self._least_squares.diagonal.max(initial=0.0)) or 1.0
         row_curvature = self.examples.largest_norm + self.l2 if batch_size < self.m else 0.0
-        return Landscape(curvature, axis_curvature, distance, row_curvature, batch_size, self.m)
+        return Landscape(curvature, axis_curvature, travel, row_curvature, batch_size, self.m)
 
     def random_start(self, generator: np.random.Generator) -> Floats:
         """A θ whose predictions are about as large as y's spread."""

@@ -43,8 +43,8 @@ class Problem(ABC):
         """∇J, as the examples with these indices estimate it."""
 
     @abstractmethod
-    def survey(self, start: Floats, batch_size: int) -> Landscape:
-        """Estimate what α is chosen by."""
+    def estimate_landscape(self, start: Floats, batch_size: int) -> Landscape:
+        """The curvature and the likely travel of θ, which `alpha=auto` needs."""
 
     @abstractmethod
     def random_start(self, generator: np.random.Generator) -> Floats: ...
@@ -83,11 +83,11 @@ class Problem(ABC):
         return self
 
     def landscape(self, start: Floats, batch_size: int) -> Landscape:
-        """The survey, made once for each start and batch size unless the cost is random."""
+        """The estimate, made once for each start and batch size unless the cost is random."""
         known = vars(self).setdefault("_landscapes", {})
         key, is_random = (start.tobytes(), batch_size), self.code and self.code.draws_random_numbers
         if key not in known or is_random:
-            known[key] = self.survey(start, batch_size)
+            known[key] = self.estimate_landscape(start, batch_size)
         return cast(Landscape, known[key])
 
     def penalised(self, l2: float) -> "Problem":

@@ -34,7 +34,7 @@ class ThetaPath:
 
 @dataclass(frozen=True)
 class _Scene:
-    """The theta_paths as points of a plane."""
+    """The paths as points of a plane."""
 
     plane: Plane
     theta_paths: Sequence[ThetaPath]
@@ -136,7 +136,7 @@ def _draw_bowl(axes: Any, scene: _Scene) -> None:
     )
     axes.view_init(elev=36, azim=-62)
     axes.grid(False)
-    labels = [*scene.plane.short_labels, "J"]
+    labels = [*scene.plane.names, "J"]
     for axis, label in zip((axes.xaxis, axes.yaxis, axes.zaxis), labels, strict=True):
         ticks(axis, label, MaxNLocator(4, steps=[1, 2, 5, 10]))
         axis.set_tick_params(labelsize=7.5, pad=3 if axis is axes.zaxis else -1)

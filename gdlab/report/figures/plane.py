@@ -10,8 +10,6 @@ from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.types import Floats, Integers
 from gdlab.report.figures.scales import HUGE, theta_labels
 
-_ALONG, _NORMALISED = "θ − θ* along the ", ", normalised"
-
 
 @dataclass(frozen=True)
 class Plane:
@@ -21,13 +19,16 @@ class Plane:
     origin: Floats
     directions: Floats
     """One or two orthonormal rows."""
-    labels: Sequence[str]
+    names: Sequence[str]
+    """Of the directions."""
+    axis_label: str
+    """With {} for a direction's name."""
     statement: str = ""
     """Which slice this is."""
 
     @property
-    def short_labels(self) -> list[str]:
-        return [label.removeprefix(_ALONG).removesuffix(_NORMALISED) for label in self.labels]
+    def labels(self) -> list[str]:
+        return [self.axis_label.format(name) for name in self.names]
 
     def project(self, thetas: Floats) -> Floats:
         return (thetas - self.origin) @ self.directions.T
@@ -51,32 +52,38 @@ def plane_for(problem: Problem, path: Floats) -> Plane:
         return _quadratic_plane(problem, problem.quadratic)
     moved = np.sort(np.argsort(-np.ptp(path, axis=0), kind="stable")[:2])
     anchor, place = (path[-1], "the path's end") if problem.optimum is None else (problem.optimum, "θ*")
-    labels = theta_labels(problem.names, None)
-    return _along_axes(problem, anchor, moved, labels, f"through {place}, along the two that moved most")
+    names = theta_labels(problem.names, None)
+    return _along_axes(problem, anchor, moved, names, "{}", f"through {place}, along the two that moved most")
 
 
 def _quadratic_plane(problem: Problem, quadratic: Quadratic) -> Plane:
     """Descent along an eigenvector ignores all others, so in such a slice the path obeys the contours."""
-    units = _NORMALISED if quadratic.normalize else ""
-    labels = [label + units for label in theta_labels(problem.names, problem.intercept)]
+    names, label = (
+        theta_labels(problem.names, problem.intercept),
+        "{}, normalised" if quadratic.normalize else "{}",
+    )
     spectrum, size = quadratic.spectrum, problem.size
     if size <= 2 or (size == 3 and problem.intercept and quadratic.normalize) or len(spectrum.curvatures) < 2:
         last_two = np.arange(size)[-2:]
-        return _along_axes(problem, quadratic.optimum, last_two, labels, "with the rest at their optimum")
+        return _along_axes(
+            problem, quadratic.optimum, last_two, names, label, "with the rest at their optimum"
+        )
     order = np.argsort(spectrum.curvatures)
     directions = spectrum.directions[[order[0], order[-1]]]
     # Turned so that θ = 0 lies to the lower left, whichever sign the decomposition gave.
     directions = directions * np.where(directions @ quadratic.optimum < 0, -1, 1)[:, None]
-    labels = [f"{_ALONG}{end} direction" for end in ("flattest", "steepest")]
+    names = ["flattest direction", "steepest direction"]
     statement = _slice(problem, "through θ*, along J's flattest and steepest directions")
-    return Plane(problem, quadratic.optimum, directions, labels, statement)
+    return Plane(problem, quadratic.optimum, directions, names, "θ − θ* along the {}", statement)
 
 
-def _along_axes(problem: Problem, anchor: Floats, axes: Integers, labels: list[str], how: str) -> Plane:
+def _along_axes(
+    problem: Problem, anchor: Floats, axes: Integers, names: list[str], label: str, how: str
+) -> Plane:
     directions = np.equal.outer(axes, np.arange(problem.size)).astype(np.float64)
     origin = anchor * (1 - directions.sum(axis=0))
     statement = _slice(problem, how) if problem.size > 2 else ""
-    return Plane(problem, origin, directions, [labels[axis] for axis in axes], statement)
+    return Plane(problem, origin, directions, [names[axis] for axis in axes], label, statement)
 
 
 def _slice(problem: Problem, how: str) -> str:

@@ -28,7 +28,7 @@ from gdlab.study.progress import Progress
 
 Ending = tuple[Job, Solution | Failure]
 
-HISTORY_CELLS = 2**15
+STORED_HISTORY_CELLS = 2**15
 """Part of the record format: it fixes how many checks `history.csv` keeps."""
 ROUND_SECONDS = 2.0
 _LOCAL_ROUND_SECONDS = 0.25
@@ -121,7 +121,7 @@ class _Queue:
 
     def _new_group(self, numbers: Sequence[int]) -> Group:
         plans = {number: self._jobs[number].plan for number in numbers}
-        return Group(self._jobs[numbers[0]].problem, plans, HISTORY_CELLS, always_timed=True)
+        return Group(self._jobs[numbers[0]].problem, plans, STORED_HISTORY_CELLS, always_timed=True)
 
     def _split(self, numbers: list[int], parts: int) -> list[Group]:
         """Start again in smaller groups. Neighbours in a grid last about as long, so they are dealt out."""
@@ -132,7 +132,7 @@ def _effort(group: Group) -> float:
     """The work left if no run stops early: roughly the numbers read, and some more for each update."""
     problem, first = group.problem, group.first
     per_epoch = (problem.m if first.reads_examples(problem) else problem.size) * (problem.size + 4)
-    per_epoch += 20 * first.batching.updates_per_epoch
+    per_epoch += 20 * first.batching.batches
     return per_epoch * sum(plan.epochs for plan in group.plans.values()) * (1 - group.progress)
 
 
