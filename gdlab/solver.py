@@ -1,5 +1,6 @@
 """Gradient descent from Python, with no configs and no tracking."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from typing import Any
@@ -95,4 +96,6 @@ def linear_model(dataset: Dataset, normalize: bool, intercept: bool) -> LinearMo
 
 def _solve(problem: Problem, runs: Iterable[Settings]) -> list[Result]:
     plans = [make_plan(run, problem) for run in runs]
+    for notice in filter(None, {plan.settings.notice for plan in plans}):
+        warnings.warn(notice, stacklevel=3)
     return [Result(problem, *run) for run in zip(plans, descend(problem, plans), strict=True)]

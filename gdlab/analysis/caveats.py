@@ -54,6 +54,8 @@ def notes(board: Board) -> list[str]:
         found.append(
             "The winner has not converged, so its place reflects where it stopped as well as its model."
         )
+    if missing := next(filter(None, (each.missing_file() for each in best.runs[0].inputs)), None):
+        found.append(f"The winner's command needs {missing}, which is not here.")
     if best.typical.cause == "theta_not_converged":
         found.append(f"For the winner: {best.typical.diagnosis}")
     return found

@@ -117,8 +117,9 @@ def rank(runs: Sequence[Run], by: str | None = None, tol: float | None = None) -
         rows = _grouped(members, lambda run: (run.problem, run.setting)).values()
         standings = sorted((Standing(row, by) for row in rows), key=lambda standing: _order(standing, by))
         names = sorted({run.problem_name for run in members})
-        name = names[0] if len(names) == 1 or by != "val_cost" else subject_name(members[0].params)
-        boards.append(Board(name, own_tol, by, standings))
+        if len(names) > 1 and by == "val_cost":
+            names = [" + ".join(sorted({subject_name(each.params) for each in standings}))]
+        boards.append(Board(names[0], own_tol, by, standings))
     _name_apart(boards)
     return Ranking(boards, notes)
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gdlab.config.folders import GROUPS
 from gdlab.config.keys import nest
 from gdlab.errors import GdlabError
 from gdlab.records import names
-from gdlab.records.inputs import Input, stamp_of
+from gdlab.records.inputs import Input, paths_of, stamp_of
 from gdlab.records.run import Run
 from gdlab.tracking import Store
 from gdlab.tracking.lookup import read_runs
@@ -35,7 +36,7 @@ def select(store: Store, experiment: str, *, as_last_swept: bool = False) -> Sel
     """`as_last_swept` leaves aside whatever has changed since then, on disk or in gdlab."""
     runs = sorted(read_runs(store, experiment), key=lambda run: run.confirmed_ms)
     users = {each: run for run in runs for each in run.inputs}
-    reasons = {} if as_last_swept else _changed_on_disk(users)
+    reasons = {} if as_last_swept else _changed_on_disk(users) | _moved(users)
     # Only running the code shows some changes, so the version that a command saw last is the one that counts.
     latest = {each.name: each.version for run in runs for each in run.inputs if each not in reasons}
     for each in users:
@@ -76,6 +77,7 @@ def set_aside_notes(outdated: Iterable[tuple[Run, str]]) -> list[str]:
 def _changed_on_disk(users: dict[Input, Run]) -> dict[Input, str]:
     """`users` has a run for each input."""
     reasons = {each: f"{file} has changed" for each in users if (file := each.changed_file())}
+    reasons |= {each: each.outdated for each in users if each.outdated}
     doubtful = {each: path for each in users if (path := _data_file(each)) and stamp_of(path) != each.stamp}
     if doubtful:
         from gdlab.data import DatasetConfig, DatasetLoader  # Seldom needed
@@ -90,6 +92,23 @@ def _changed_on_disk(users: dict[Input, Run]) -> dict[Input, str]:
             if not same:
                 reasons[each] = f"{each.subject} has changed"
     return reasons
+
+
+def _moved(users: dict[Input, Run]) -> dict[Input, str]:
+    """Code whose file is gone, while the option that named it names other code now."""
+    options = {
+        each: f"{role}={run.params.get(f'{role}.name')}"
+        for each, run in sorted(users.items(), key=lambda item: item[1].confirmed_ms)
+        for role in GROUPS
+        if each.files and each.subject == run.params.get(f"{role}.function")
+    }
+    gone = {each for each in options if not any(paths_of(name) for name, _ in each.files)}
+    named = {option: each.subject for each, option in options.items() if each not in gone}
+    return {
+        each: f"{each.subject} is gone, and {options[each]} names {now}"
+        for each in gone
+        if (now := named.get(options[each], each.subject)) != each.subject
+    }
 
 
 def _data_file(data: Input) -> Path | None:

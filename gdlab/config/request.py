@@ -69,9 +69,10 @@ def without_data(point: Point, mixed: bool) -> Point:
         raise InputError(
             "A dataset applies to least squares only, not to a plain function of θ. Leave it out."
         )
-    if not mixed and not any(override.globbed for override, _ in point.assignments):
-        return point
-    unused: dict[str, Any] = {key: DEFAULTS[key] for key in ROW_KEYS if point.tree.get(key) != DEFAULTS[key]}
+    # `optimizer=glob(*)` takes in sgd and minibatch, which were not asked for by name.
+    globbed = any(override.globbed and override.key == "optimizer" for override, _ in point.assignments)
+    idle = ROW_KEYS if mixed else ["batch_size"] if globbed and "batch_size" not in keys else []
+    unused: dict[str, Any] = {key: DEFAULTS[key] for key in idle if point.tree.get(key) != DEFAULTS[key]}
     kept = [
         item for item in point.assignments if not is_about_data(item[0].key) and item[0].key not in unused
     ]

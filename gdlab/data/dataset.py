@@ -5,10 +5,9 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from gdlab.core.types import Floats
 from gdlab.data.design.encoding import Encoding
+from gdlab.data.tables.rounding import rounded_digest
 from gdlab.digests import value_digest
 
 
@@ -38,13 +37,7 @@ class Dataset:
     @cached_property
     def rounded_digest(self) -> str:
         """The same, but blind to the last digits, which another processor would compute otherwise."""
-        generator, sums = np.random.default_rng(0), []
-        for array in self._arrays:
-            columns = array.reshape(len(array), -1)
-            norms = np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300
-            weighted = generator.standard_normal(len(array)) @ columns / norms + np.log(norms)
-            sums.append([array.shape, f"{weighted @ generator.standard_normal(len(norms)):.6f}"])
-        return value_digest([self.features, sums])
+        return value_digest([self.features, *map(rounded_digest, self._arrays)])
 
     @property
     def _arrays(self) -> list[Floats]:

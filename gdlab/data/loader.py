@@ -24,7 +24,7 @@ class DatasetLoader:
     def load(self, config: DatasetConfig) -> Dataset:
         config = replace(config, normalize=True, seed=config.seed if config.validation else 0)
         if config not in self._by_config:
-            table = self._table(config.source)
+            table = self.table(config.source)
             design = choose_design(table, config)
             key = (replace(config, intercept=True), design.encoding, design.notes)
             if key not in self._by_design:
@@ -32,7 +32,7 @@ class DatasetLoader:
             self._by_config[config] = self._by_design[key]
         return self._by_config[config]
 
-    def _table(self, source: File | Call | None) -> Table:
+    def table(self, source: File | Call | None) -> Table:
         if source is None:
             raise InputError("The dataset has no source: set dataset.path or dataset.function.")
         if source not in self._tables:
@@ -49,7 +49,7 @@ def _read(file: File) -> Table:
 
 
 def _call(call: Call) -> Table:
-    with call.code.running(noting_files=True):
+    with call.code.running():
         data = call.code.function(**json.loads(call.arguments))
     if isinstance(data, tuple) and len(data) == 2:
         table = join(*data)

@@ -9,8 +9,9 @@ from gdlab.config.run_config import RunConfig
 from gdlab.core.problems.function import Objective, PlainFunction
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.problem import Problem
-from gdlab.data import Dataset, DatasetConfig, DatasetLoader
+from gdlab.data import DatasetConfig, DatasetLoader
 from gdlab.data.config import Call, File
+from gdlab.data.tables.rounding import table_digest
 from gdlab.digests import digest, value_digest
 from gdlab.jobs.probing import CodeInputs
 from gdlab.records import identity
@@ -82,9 +83,8 @@ class ProblemLoader:
             key = (identity.dataset_id(config.params), subject.normalize)
             if key not in self._models:
                 stamp = _stamp(subject)  # Before reading, so that an edit meanwhile shows.
-                dataset = tables.load(subject)
-                model = linear_model(dataset, subject.normalize, subject.intercept)
-                self._models[key] = model, _facts(dataset, config, subject, stamp)
+                model = linear_model(tables.load(subject), subject.normalize, subject.intercept)
+                self._models[key] = model, _facts(tables, config, subject, stamp)
             model, data = self._models[key]
             details = [f"{model.m:,} × {len(model.names):,}"]
             details += [f"l2={l2:.10g}" + ("" if subject.normalize else " on raw features")] if l2 else []
@@ -100,7 +100,8 @@ def _stamp(subject: DatasetConfig) -> str | None:
     return stamp_of(path) if path and path.is_file() else None
 
 
-def _facts(dataset: Dataset, config: RunConfig, subject: DatasetConfig, stamp: str | None) -> DataFacts:
+def _facts(tables: DatasetLoader, config: RunConfig, subject: DatasetConfig, stamp: str | None) -> DataFacts:
+    dataset = tables.load(subject)
     source, params, y_val = subject.source, config.params, dataset.y_val
     name, function = identity.dataset_id(params), params.get("dataset.function")
     synthetic, users = function == identity.SYNTHETIC, isinstance(source, Call) and not source.code.built_in
@@ -110,10 +111,11 @@ def _facts(dataset: Dataset, config: RunConfig, subject: DatasetConfig, stamp: s
         path = str(Path(source.path).expanduser().resolve())
         inputs = [Input(name, source.path, version, location=path, stamp=stamp)]
     elif isinstance(source, Call) and users:
+        # The function's whole result, so that an edit shows whichever model is fitted to it next.
+        call = value_digest([identity.function_name(str(function)), source.arguments])
+        result, files = table_digest(tables.table(source)), files_now(source.code.files_read)
         inputs = [
-            Input(
-                name, f"the data from {function}", version, files_now(source.code.files_read), numbers=exact
-            ),
+            Input(call, f"the data from {function}", result, files, exact=exact, rounded=version),
             CodeInputs.source(str(function), source.code),
         ]
     split = None

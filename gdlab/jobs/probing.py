@@ -53,7 +53,7 @@ class CodeInputs:
         name = value_digest([given | {f"{role}.function": code.digest}, size])
         if name not in self._known:
             try:
-                with seeded([code], 0, 0), code.running(noting_files=True), np.errstate(all="ignore"):
+                with seeded([code], 0, 0), code.running(), np.errstate(all="ignore"):
                     # Without the last digits, which depend on the processor
                     values = [f"{value:.9e}" for value in np.ravel(probe()).tolist()]
             except GdlabError:  # The points may lie outside its domain.

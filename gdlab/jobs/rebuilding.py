@@ -9,7 +9,7 @@ from gdlab.config.run_config import Parser, RunConfig, foreign_code, is_regressi
 from gdlab.errors import InputError
 from gdlab.jobs.job import Job, make_jobs
 from gdlab.jobs.loading import ProblemLoader
-from gdlab.records import format_1, identity
+from gdlab.records import format_1, format_1_code, identity
 from gdlab.records.record import Record
 from gdlab.records.values import from_json
 
@@ -56,7 +56,7 @@ def changes_since(record: Record, job: Job) -> list[str]:
             changed.append("data")
     for role, digest in job.code_digests.items():
         if record.format == 1 and role != "solver":
-            if format_1.source_has_changed(params[f"{role}.function"], recorded.get(role, "")):
+            if format_1_code.source_has_changed(params[f"{role}.function"], recorded.get(role, "")):
                 changed.append(role)
         elif recorded.get(role) != digest:
             changed.append(role)

@@ -17,6 +17,7 @@ from gdlab.digests import digest, file_digest
 from gdlab.errors import GdlabError, InputError, unknown
 from gdlab.plugins import importing
 from gdlab.plugins.fingerprint import Fingerprint
+from gdlab.plugins.opened_files import noting_files
 
 BUILT_IN_MODULES = ("gdlab.core.rules", "gdlab.core.schedules", "gdlab.core.objectives", "gdlab.data.builtin")
 """The only modules that a record from someone else may name without `--trust`."""
@@ -31,8 +32,8 @@ class Code:
 
     function: Callable[..., Any] = field(compare=False)
     digest: str
-    folders: tuple[str, ...] = field(default=(), compare=False)
-    """Where its imports are looked for."""
+    imports: importing.Imports | None = field(default=None, compare=False)
+    """Only a function that gdlab has loaded from the user's files has some."""
     files: frozenset[Path] = field(default=frozenset(), compare=False)
     """Its source files, and those that importing them read."""
     files_read: set[Path] = field(default_factory=set, compare=False)
@@ -54,14 +55,14 @@ class Code:
     def place(self) -> str:
         return f"{self.function.__code__.co_filename}, line {self.function.__code__.co_firstlineno}"
 
-    def running(self, noting_files: bool = False) -> AbstractContextManager[object]:
+    def running(self) -> AbstractContextManager[object]:
         """Wrap calls in this: the user's imports work, and an exception is reported at the user's line."""
         if self.built_in:
             return nullcontext()
         contexts = ExitStack()
-        if noting_files:
-            contexts.enter_context(importing.noting_files(self.files_read))
-        contexts.enter_context(importing.importable(self.folders))
+        if self.imports:  # Any call may be the one that fills a cache from a file.
+            contexts.enter_context(noting_files(self.files_read))
+            contexts.enter_context(self.imports.active())
         contexts.enter_context(_blamed(self.function.__code__.co_filename))
         return contexts
 
@@ -143,13 +144,11 @@ def load(reference: str) -> Code:
     read: set[Path] = set()
     _loading.add(place)
     try:
-        with importing.noting_files(read), _blamed(str(path or place)):
-            module, sources = importing.import_afresh(place, path)
+        with noting_files(read), _blamed(str(path or place)):
+            module, sources, imports = importing.import_afresh(place, path)
     finally:
         _loading.remove(place)
-    return _identified(
-        _chosen(_functions(module), place, name), importing.import_folders(path), sources, read
-    )
+    return _identified(_chosen(_functions(module), place, name), imports, sources, read)
 
 
 def wrap(function: Callable[..., Any]) -> Code:
@@ -159,7 +158,7 @@ def wrap(function: Callable[..., Any]) -> Code:
         raise InputError(f"Expected a name or a plain function, not {function!r}.")
     if function.__module__ in BUILT_IN_MODULES:
         return load(f"{function.__module__}:{function.__name__}")
-    return _identified(function, (), set(), set())
+    return _identified(function, None, set(), set())
 
 
 def _functions(module: object) -> dict[str, Any]:
@@ -174,14 +173,14 @@ def _chosen(offered: Mapping[str, Callable[..., Any]], place: str, name: str) ->
 
 
 def _identified(
-    function: Callable[..., Any], folders: tuple[str, ...], sources: set[Path], read: set[Path]
+    function: Callable[..., Any], imports: importing.Imports | None, sources: set[Path], read: set[Path]
 ) -> Code:
     found = Fingerprint(function)
     contents = sorted(file_digest(path) for path in sources if path.is_file())
     return Code(
         function,
         digest(*map(str.encode, [found.digest, *contents])),
-        folders,
+        imports,
         frozenset(sources | read),
         set(),
         found.draws_random_numbers,

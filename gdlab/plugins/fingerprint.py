@@ -9,6 +9,7 @@ import random
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from gdlab.plugins.importing import is_users_file
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
+_PLAIN = (type(None), bool, int, float, complex, bytes, type(...))
 _RANDOM_MODULES = ("random", "numpy.random")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _PROCESS_MODULES = ("os", "sys")
@@ -32,6 +33,7 @@ class Fingerprint:
         self.draws_random_numbers = False
         self._hash = hashlib.sha256()
         self._seen: dict[tuple[int, ...], tuple[int, object]] = {}
+        self._here = f"{Path.cwd()}{os.sep}"
         self._package = str(function.__module__).partition(".")[0]
         with warnings.catch_warnings(action="ignore"):
             try:
@@ -42,6 +44,8 @@ class Fingerprint:
 
     def _add(self, value: Any, names: tuple[str, ...] = ()) -> None:
         """`names` are those that the function at hand uses, by which a module's attributes are chosen."""
+        if type(value) is str or isinstance(value, PurePath):  # The project's folder may move.
+            return self._note(f"{value}{os.sep}".removeprefix(self._here))
         if type(value) in _PLAIN:
             return self._note(value)
         if isinstance(value, ModuleType):

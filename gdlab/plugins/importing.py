@@ -1,4 +1,4 @@
-"""Import the user's modules as Python would, but afresh each time, and see which files they read."""
+"""Import the user's modules as Python would, but afresh each time."""
 
 import importlib
 import importlib.util
@@ -7,9 +7,9 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
+from functools import lru_cache
 from importlib.machinery import ModuleSpec
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,9 +21,6 @@ _NOT_THE_USERS = tuple(
     for folder in (sysconfig.get_path("stdlib"), Path(__file__).parents[1], "/proc", "/sys", "/dev")
 )
 _PRIVATE_PACKAGE = "gdlab_user"
-
-_opened: ContextVar[set[Path] | None] = ContextVar("opened", default=None)
-_imported_in_calls: set[str] = set()
 
 
 def is_users_file(file: str) -> bool:
@@ -42,7 +39,7 @@ def locate(place: str) -> Path | None:
     return None
 
 
-def import_folders(path: Path | None) -> tuple[str, ...]:
+def _import_folders(path: Path | None) -> tuple[str, ...]:
     """Where the file's own imports are looked for."""
     if path is None:
         return (str(Path.cwd()),)
@@ -51,23 +48,54 @@ def import_folders(path: Path | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, folders)))
 
 
-def import_afresh(place: str, path: Path | None) -> tuple[ModuleType, set[Path]]:
-    """The module, and the source files of the user's modules that it imports.
+class Imports:
+    """The modules that one function's calls see: those loaded with it, and not the process's older copies."""
+
+    def __init__(self, folders: tuple[str, ...], own: dict[str, ModuleType], hidden: set[str] | None) -> None:
+        self._folders, self._own, self._hidden = folders, own, hidden
+        self._token = os.urandom(8)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _imports_in_worker, (self._folders, self._token)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        if self._hidden is None:
+            self._hidden = _users_modules()
+        outer = {name: sys.modules.pop(name) for name in (*self._hidden, *self._own) if name in sys.modules}
+        before, count = set(sys.modules), len(sys.modules) + len(self._own)
+        sys.modules.update(self._own)
+        try:
+            with _importable(self._folders):
+                yield
+        finally:
+            names = self._own.keys() | (_users_modules() - before if len(sys.modules) != count else set())
+            self._own |= {name: sys.modules.pop(name) for name in names if name in sys.modules}
+            sys.modules.update(outer)
+
+
+@lru_cache(maxsize=16)
+def _imports_in_worker(folders: tuple[str, ...], token: bytes) -> Imports:
+    """One for all of a command's tasks, so that nothing is imported twice."""
+    return Imports(folders, {}, hidden=set())
+
+
+def import_afresh(place: str, path: Path | None) -> tuple[ModuleType, set[Path], Imports]:
+    """The module, the source files of the user's modules that it imports, and those modules.
 
     The user's modules that are loaded already are hidden meanwhile, since they may have been edited. Those
     beside the file do not stay in `sys.modules`, so that they travel to workers by value.
     """
-    while _imported_in_calls:
-        sys.modules.pop(_imported_in_calls.pop(), None)
     hidden = {name: sys.modules.pop(name) for name in _users_modules()}
     importlib.invalidate_caches()
-    folders = import_folders(path)
+    folders = _import_folders(path)
     try:
-        with importable(folders):
+        with _importable(folders):
             module = _import_file(path) if path else _import_module(place)
-        return module, _sources(_users_modules()) | {Path(str(module.__file__))}
+        own = {name: sys.modules[name] for name in _users_modules()}
+        files = (getattr(each, "__file__", None) for each in (module, *own.values()))
+        return module, set(map(Path, filter(None, files))), Imports(folders, own, hidden=None)
     finally:
-        _imported_in_calls.clear()
         for name in _users_modules():
             top = name.partition(".")[0]
             if top == _PRIVATE_PACKAGE or any(_holds(Path(folder), top) for folder in folders):
@@ -75,10 +103,14 @@ def import_afresh(place: str, path: Path | None) -> tuple[ModuleType, set[Path]]
         sys.modules.update(hidden)
 
 
+def package_of(path: Path) -> Path | None:
+    """The folder of the outermost package that holds the file."""
+    return [None, *takewhile(_is_package, path.parents)][-1]
+
+
 @contextmanager
-def importable(folders: Sequence[str]) -> Iterator[None]:
-    """Let the user's code import from these folders. The next `import_afresh` forgets what it imports."""
-    before, wrote_no_bytecode = set(sys.modules), sys.dont_write_bytecode
+def _importable(folders: Sequence[str]) -> Iterator[None]:
+    wrote_no_bytecode = sys.dont_write_bytecode
     sys.path[:0] = folders
     sys.dont_write_bytecode = True  # Python would miss an edit within the same second.
     try:
@@ -87,41 +119,6 @@ def importable(folders: Sequence[str]) -> Iterator[None]:
         sys.dont_write_bytecode = wrote_no_bytecode
         for folder in folders:
             sys.path.remove(folder)
-        if len(sys.modules) > len(before):
-            _imported_in_calls.update(_users_modules() - before)
-
-
-@contextmanager
-def noting_files(files: set[Path]) -> Iterator[None]:
-    """Add to `files` those of the user's that the block reads or imports."""
-    _listen_for_opens()
-    opened: set[Path] = set()
-    token = _opened.set(opened)
-    try:
-        yield
-    finally:
-        _opened.reset(token)
-        files.update(filter(Path.is_file, map(_source_of, opened)))
-
-
-@cache
-def _listen_for_opens() -> None:
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and (opened := _opened.get()) is not None:
-            file, _, flags = arguments
-            if not isinstance(file, int) and not flags & (os.O_WRONLY | os.O_RDWR):
-                path = os.path.realpath(os.fsdecode(file))
-                if is_users_file(path) and not path.endswith((".nbi", ".nbc")):  # Numba's cache
-                    opened.add(Path(path))
-
-    sys.addaudithook(note)
-
-
-def _source_of(path: Path) -> Path:
-    """Python reads a module's bytecode in place of its source."""
-    if path.parent.name == "__pycache__" and path.suffix == ".pyc":
-        return path.parents[1] / f"{path.name.partition('.')[0]}.py"
-    return path
 
 
 def _import_module(name: str) -> ModuleType:
@@ -157,12 +154,10 @@ def _import_file(path: Path) -> ModuleType:
 
 def _root(path: Path) -> Path:
     """The folder above the file's outermost package; for a loose file, the working directory if it can be."""
-    root, here = path.parent, Path.cwd()
-    while _is_package(root):
-        root = root.parent
-    if root == path.parent and root.is_relative_to(here) and "." not in str(root).removeprefix(str(here)):
-        return here
-    return root
+    if package := package_of(path):
+        return package.parent
+    folder, here = path.parent, Path.cwd()
+    return here if folder.is_relative_to(here) and "." not in str(folder).removeprefix(str(here)) else folder
 
 
 def _is_package(folder: Path) -> bool:
@@ -183,10 +178,6 @@ def _users_modules() -> set[str]:
             (own if file.endswith(".py") and is_users_file(file) else others).add(name.partition(".")[0])
     tops = own - others | {_PRIVATE_PACKAGE}
     return {name for name in modules if name.partition(".")[0] in tops}
-
-
-def _sources(modules: set[str]) -> set[Path]:
-    return {Path(file) for name in modules if (file := getattr(sys.modules[name], "__file__", None))}
 
 
 def _not_found(place: str) -> InputError:

@@ -1,5 +1,6 @@
 """Short descriptions of settings, which tell apart those that are shown together."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -35,15 +36,21 @@ class Labeller:
     """For settings that are shown together, each given by `as_shown`."""
 
     def __init__(self, settings: Sequence[Params]) -> None:
-        seen: dict[tuple[str, Any], dict[str, Any]] = {}
+        seen: dict[tuple[str, Any], list[Any]] = {}
         for setting in settings:
-            rule = setting.get("optimizer.name")
             for key, value in setting.items():
                 # One rule's `eps` is not compared with another's.
-                owner = rule if key.startswith("optimizer.") and key != "optimizer.name" else None
-                seen.setdefault((key, owner), {})[repr(value)] = value
-        differing = {key: values.values() for (key, _), values in seen.items() if len(values) > 1}
-        self.varying = sorted((key for key in differing if not key.endswith(".function")), key=_column_order)
+                group, _, leaf = key.partition(".")
+                own = leaf == "function" or (group == "optimizer" and leaf != "name")
+                seen.setdefault((key, setting.get(f"{group}.name") if own else None), []).append(value)
+        rules = Counter(setting.get("optimizer.name") for setting in settings)
+        differing = {
+            key: values
+            for (key, owner), values in seen.items()
+            if len(set(map(repr, values))) > 1
+            or (key.startswith("optimizer.") and len(values) < rules[owner])
+        }
+        self.varying = sorted(differing, key=_column_order)
         self._digits = {key: _digits_to_tell_apart(values) for key, values in differing.items()}
 
     def text(self, setting: Params, key: str) -> str:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -41,10 +42,12 @@ class Ledger:
             if tags.get(names.OUTCOME) != "failed"
         }
         self._checked: set[Input] = set()
+        self._changed_file = cache(Input.changed_file)
 
     def reuse(self, jobs: Sequence[Job]) -> set[str]:
         """Take up the stored runs of these jobs, and return their keys."""
         self._validate_objectives(jobs)
+        self._confirm_data(jobs)
         found = {self._finished[job.key]: job for job in jobs if self._reuse and self._is_reusable(job)}
         by_inputs: dict[tuple[Input, ...], list[str]] = {}
         for run in self._read(list(found)):
@@ -108,7 +111,7 @@ class Ledger:
             return job.key in self._finished
         then = {(each.name, each.version): each for each in self._inputs(self._finished[job.key])}
         matches = [then.get((each.name, each.version)) for each in job.code_inputs]
-        return all(each and not each.changed_file() for each in matches)
+        return all(each and not self._changed_file(each) for each in matches)
 
     def _confirm(self, now: tuple[Input, ...], ids: list[str]) -> None:
         """Note that these runs' inputs are the present ones, which matters after an edit is undone."""
@@ -117,21 +120,37 @@ class Ledger:
             changed = [run_id for run_id in ids if self._inputs(run_id) != now] or ids[:1]
             self._set_inputs(changed, now, {names.CONFIRMED: str(time.time_ns() // 10**6)})
 
+    def _confirm_data(self, jobs: Sequence[Job]) -> None:
+        """A function that gives the same data has not changed, whatever was done to its files."""
+        given = {job.loaded.data.inputs for job in jobs if job.loaded.data}
+        for data, source in (each for each in given if len(each) == 2):
+            for then, ids in self._by_inputs(data).items():
+                if (now := (replace(then[0], files=data.files), source, *then[2:])) != then:
+                    self._set_inputs(ids, now, {})
+
+    def _by_inputs(self, shared: Input) -> dict[tuple[Input, ...], list[str]]:
+        """The earlier runs that have this version of an input."""
+        found: dict[tuple[Input, ...], list[str]] = {}
+        for run_id in self._earlier:
+            then = self._inputs(run_id)
+            if any((each.name, each.version) == (shared.name, shared.version) for each in then):
+                found.setdefault(then, []).append(run_id)
+        return found
+
     def _validate_objectives(self, jobs: Sequence[Job]) -> None:
         """An objective that gives another cost at a stored θ has changed, though its probes have not."""
         wanted = {self._finished[job.key] for job in jobs if job.key in self._finished}
         for called, job in {
             job.code["objective"][-1]: job for job in jobs if "objective" in job.code
         }.items():
-            version = (called.name, called.version)
-            alike = [i for i in self._earlier if any((e.name, e.version) == version for e in self._inputs(i))]
+            by_inputs = self._by_inputs(called)
+            alike = [run_id for ids in by_inputs.values() for run_id in ids]
             asked = (wanted & set(alike)) | set(alike[-_SPOT_CHECKS:] if called not in self._checked else ())
             self._checked.add(called)
             if job.plan.random_code or all(self._gives_its_cost(job, run) for run in self._read(list(asked))):
                 continue
             former = replace(called, version=f"before {time.time_ns()}")
-            for then in {self._inputs(run_id) for run_id in alike}:
-                ids = [run_id for run_id in alike if self._inputs(run_id) == then]
+            for then, ids in by_inputs.items():
                 self._set_inputs(ids, tuple(former if e.name == called.name else e for e in then), {})
 
     def _gives_its_cost(self, job: Job, run: Run) -> bool:

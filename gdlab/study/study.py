@@ -160,10 +160,6 @@ def prepare(jobs: Sequence[Job], progress: Progress) -> None:
             if loaded.data.path and job.config.params.get("dataset.target") is None:
                 notes.append(f"The target is '{loaded.data.target}'; dataset.target chooses another column.")
             notes += [*loaded.data.notes, *conditioning.remarks(loaded.problem)]
-    for settings in (job.plan.settings for job in jobs if job.plan.settings.schedule.own_alpha):
-        if settings.alpha or settings.alpha_scale != 1:
-            notes.append(
-                "schedule.c1 replaces α, which starts at c1/c2. For alpha to count, set schedule.c1=null."
-            )
+    notes += filter(None, (job.plan.settings.notice for job in jobs))
     for note in dict.fromkeys(notes):
         progress.notice(note)

@@ -151,6 +151,38 @@ def test_runs_whose_file_is_elsewhere_stay(folder):
     sweep("dataset.path=d.csv alpha=0.3")
     (folder / "d.csv").unlink()
     assert board() == ([0.3], [])
+    assert "The winner's command needs d.csv, which is not here." in answer("compare e")["notes"]
+
+
+def test_a_rule_that_has_moved_sets_aside_the_runs_from_its_old_place():
+    rule = "def mine(theta, gradient, alpha):\n    return theta - {} * alpha * gradient\n"
+    write("d.csv", table())
+    for place, factor in (("mine.py", 1), ("rules/mine.py", 0.2)):
+        write(place, rule.format(factor))
+        write("conf/optimizer/mine.yaml", f"function: {place}:mine")
+        sweep("dataset.path=d.csv optimizer=mine engine=numpy alpha=0.5")
+    assert [row["label"].split()[-2] for row in answer("compare")["ranking"]] == [
+        "function=mine.py:mine",
+        "function=rules/mine.py:mine",
+    ]
+    Path("mine.py").unlink()
+    note = "1 outdated run is set aside: mine.py:mine is gone, and optimizer=mine names rules/mine.py:mine."
+    assert board() == ([0.5], [note])
+
+
+def test_a_function_s_data_is_judged_by_its_numbers_whichever_model_comes_next():
+    # Polars opens its file unseen.
+    write("mine.py", "import polars\ndef mine():\n    return polars.read_csv('d.csv')\n")
+    write("conf/dataset/mine.yaml", "function: mine.py:mine")
+    line = "sweep dataset=mine tracking.experiment=e parallel.n_jobs=1"
+    write("d.csv", table(leak=True))
+    gdlab(f"{line} alpha=0.3")
+    write("mine.py", Path("mine.py").read_text() + "# A comment")
+    gdlab(f"{line} alpha=0.2 dataset.exclude=[a]")
+    assert board() == ([0.3, 0.2], [])
+    write("d.csv", table())
+    gdlab(f"{line} alpha=0.1 dataset.exclude=[b]")
+    assert board() == ([0.1], ["2 outdated runs are set aside: the data from mine.py:mine has changed."])
 
 
 @pytest.mark.parametrize(

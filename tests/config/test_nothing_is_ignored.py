@@ -88,6 +88,8 @@ def test_a_plain_function_refuses_what_needs_rows(settings):
         ("run objective=rosenbrock dataset=diabetes", "least squares only"),
         ("run objective=rosenbrock dataset.normalize=false", "least squares only"),
         ("sweep objective=rosenbrock,parabola batch_size=1,full", "least squares only"),
+        ("sweep objective=rosenbrock optimizer=glob(a*) l2=4", "least squares only"),
+        ("sweep objective=rosenbrock optimizer=glob(*) batch_size=4", "least squares only"),
         ("run experiment=both", "least squares only"),
         ("run +optimiser.beta=0.5", "Did you mean 'optimizer'?"),
         ("run ++a.b.c=1", "Unknown key 'a'"),
@@ -133,3 +135,5 @@ def test_an_alpha_that_c1_replaces_is_mentioned():
     assert (
         "schedule.c1 replaces α" in gdlab("sweep schedule=inverse_time schedule.c1=100 alpha=0.1,0.2").stderr
     )
+    with pytest.warns(UserWarning, match="schedule.c1 replaces α"):
+        api.minimize("parabola", schedule={"name": "inverse_time", "c1": 1, "c2": 10}, alpha=0.3)

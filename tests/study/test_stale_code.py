@@ -1,6 +1,8 @@
 """The user's code runs as it is now, wherever its values come from."""
 
+import importlib
 import random
+import shutil
 import sqlite3
 import sys
 import types
@@ -74,6 +76,55 @@ def test_a_changed_value_is_computed_again(set_k, reference, source, engine):
     if engine == "auto":
         (old,) = answer(f"reproduce {found[0].run_id} --trust", status=1)["runs"]
         assert (old["verdict"], old["changes"]) == ("different", ["the optimizer code has changed"])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize(
+    "k",
+    [
+        "def k():\n    import lab_constants\n    return lab_constants.K",
+        "import functools\n@functools.cache\ndef k():\n    return float(open('k.txt').read())",
+    ],
+)
+def test_what_a_first_call_imports_or_caches(set_k, k, n_jobs):
+    """K matters only left of 0, where neither the probes nor the final θ lie."""
+    write("mine.py", k + "\ndef mine(t):\n    return (t[0] - 1) ** 2 + k() * min(t[0], 0) ** 2")
+    line = f"objective=mine init=[-50] alpha=0.02 parallel.n_jobs={n_jobs}"
+    write("conf/objective/mine.yaml", "function: mine.py:mine")
+    for value in (1, 20):
+        set_k(value)
+        importlib.invalidate_caches()
+        session = importlib.import_module("lab_constants")
+        if value == 20:
+            assert answer("compare")["ranking"] == []
+        truth = api.minimize(lambda t: (t[0] - 1) ** 2 + value * min(t[0], 0) ** 2, init=[-50], alpha=0.02)  # noqa: B023
+        assert api.sweep(line)[0].convergence["epochs"] == truth.convergence.epochs
+        assert sys.modules["lab_constants"] is session
+
+
+def test_an_edit_shows_in_a_package_of_any_size():
+    modules = [f"m{number}" for number in range(300)]
+    for name in modules:
+        write(f"pkg/{name}.py", "")
+    write("pkg/__init__.py", f"from . import {', '.join(modules)}")
+    write("pkg/deep/optimizers.py", RULE.format(1))
+    write("pkg/deep/__init__.py", "")
+    api.sweep("optimizer.function=pkg.deep.optimizers:mine engine=numpy parallel.n_jobs=1")
+    write("unrelated.py", "")
+    assert len(answer("compare")["ranking"]) == 1
+    write("pkg/deep/optimizers.py", RULE.format(0.2))
+    assert answer("compare")["notes"] == ["1 outdated run is set aside: pkg/**/*.py has changed."]
+
+
+def test_code_that_knows_its_own_folder_may_move(folder, monkeypatch):
+    write("first/k.txt", "1")
+    here = "import os, pathlib\nHERE, ALSO = pathlib.Path(__file__).parent, os.path.dirname(__file__)"
+    write("first/mine.py", here + RULE.format("float((HERE / ALSO / 'k.txt').read_text())"))
+    for name, reused in (("first", False), ("second", True)):
+        monkeypatch.chdir(folder / name)
+        (run,) = api.sweep("optimizer.function=mine.py:mine engine=numpy parallel.n_jobs=1")
+        assert run.reused == reused
+        shutil.copytree(folder / name, folder / ("third" if reused else "second"))
 
 
 def test_workers_see_the_present_environment_and_modules(set_k):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from gdlab.records.format_1_code import source_has_changed
 from tests.command import answer, gdlab, winner_gives_its_result
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -87,3 +88,31 @@ def test_an_edit_outdates_runs_of_format_1(project_1):
         "ranking": [],
         "notes": ["1 outdated run is set aside: rule.py has changed."],
     }
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_data_of_format_1_counts_while_its_function_is_untouched(project_1, edited):
+    if edited:
+        Path("source.py").write_text(Path("source.py").read_text().replace("% 3", "% 4"))
+    gdlab("sweep dataset=wave dataset.validation=0.2 dataset.degree=2 tracking.experiment=own")
+    found = answer("compare own")
+    assert len(found["ranking"]) == 2 - edited
+    assert any("0.1 recorded too little" in note for note in found["notes"]) == edited
+
+
+def test_a_digest_of_format_1_covers_the_modules_beside_the_file(folder):
+    Path("pkg").mkdir()
+    for name, text in {
+        "rule.py": "import numpy, pkg.b\nfrom a import C\ndef f():\n    import later",
+        "a.py": "C = 1",
+        "later.py": "",
+        "pkg/__init__.py": "from . import c",
+        "pkg/b.py": "from .d import D",
+        "pkg/c.py": "# c",
+        "pkg/d.py": "D = 2",
+    }.items():
+        Path(name).write_text(text)
+    recorded = "a42fd8aced68308d3c2e238fe6075dc0"  # By gdlab 0.1
+    assert not source_has_changed("rule.py:f", recorded)
+    Path("pkg/d.py").write_text("D = 3")
+    assert source_has_changed("rule.py:f", recorded)

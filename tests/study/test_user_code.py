@@ -38,6 +38,23 @@ def test_a_rule_sweeps_and_an_edit_is_computed_again(define):
     assert len(answer("compare")["ranking"]) == 4
 
 
+def test_a_rule_may_call_a_vectorised_helper(define):
+    define(
+        "optimizer",
+        """
+        import numba
+
+        @numba.vectorize
+        def tripled(x):
+            return 3 * x
+
+        def mine(theta, gradient, alpha):
+            return theta - alpha * tripled(gradient)
+        """,
+    )
+    assert api.run("optimizer=mine alpha=0.1 parallel.n_jobs=1 plots=false").convergence["epochs"] == 82
+
+
 def test_an_edit_to_a_neighbouring_module_is_seen(define, folder, monkeypatch):
     define("schedule", "from rates import SHARE\ndef mine(alpha, clock):\n    return SHARE * alpha\n")
     epochs = []

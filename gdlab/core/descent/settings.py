@@ -86,6 +86,13 @@ class Settings:
         """What advice aims at: `tol`, or the default where that is 0."""
         return self.tol or float(DEFAULTS["tol"])
 
+    @property
+    def notice(self) -> str | None:
+        """On a value that has no effect, but may be meant for other runs of a sweep."""
+        if self.schedule.own_alpha and (self.alpha or self.alpha_scale != 1):
+            return "schedule.c1 replaces α, which starts at c1/c2. For alpha to count, set schedule.c1=null."
+        return None
+
     @classmethod
     def parse(cls, given: Mapping[str, Any], load: CodeLoader = code.load) -> Self:
         values = _parsed_defaults().copy()

@@ -69,7 +69,7 @@ class CompiledEngine(Engine):
         if method not in _needs_whole_vectors and not method.code.draws_random_numbers:
             try:
                 return kernel_for(*variant, elementwise=True)(*arguments)
-            except NumbaError:
+            except (NumbaError, NotImplementedError):  # The latter from a vectorised helper
                 _needs_whole_vectors.add(method)
         try:
             return kernel_for(*variant, elementwise=False)(*arguments)

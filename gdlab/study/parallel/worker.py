@@ -1,5 +1,6 @@
 """What runs in a worker process. It imports the core and nothing else of gdlab's."""
 
+import inspect
 import marshal
 import os
 import pickle
@@ -8,6 +9,7 @@ import threading
 import time
 import traceback
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from types import CodeType
 from typing import Any, Self
 
@@ -19,9 +21,25 @@ from gdlab.core.jit.compiling import one_blas_thread, solver_digest
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.problem import Problem
 from gdlab.errors import GdlabError
+from gdlab.plugins.importing import is_users_file
 
 # The user's code travels by value. Left to cloudpickle it would lose its file's name, which errors need.
 reduction.register(CodeType, lambda code: (marshal.loads, (marshal.dumps(code),)))
+
+
+def _reduce_cached(function: Any) -> Any:
+    """Pickle names a cached function by its module, which a worker may be unable to import."""
+    inner = function.__wrapped__
+    if not (inspect.isfunction(inner) and is_users_file(inner.__code__.co_filename)):
+        return function.__qualname__
+    return _cached, (inner, function.cache_parameters())
+
+
+def _cached(function: Any, options: dict[str, Any]) -> Any:
+    return lru_cache(**options)(function)
+
+
+reduction.register(type(lru_cache(print)), _reduce_cached)
 
 
 @dataclass(frozen=True)
