@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, cast
@@ -39,6 +40,10 @@ class Composed:
     interpolated: bool
 
 
+Compositions = dict[tuple[str, ...], Composed]
+"""By their overrides."""
+
+
 @dataclass(frozen=True, slots=True)
 class Point:
     """One resolved config, and the assignments that gave it."""
@@ -51,10 +56,10 @@ class Point:
 
 
 class Composer:
-    def __init__(self, files: dict[str, Path], merged: Path) -> None:
-        self._files, self._merged = files, merged
+    def __init__(self, files: dict[str, Path], merged: Path, earlier: Compositions) -> None:
+        self._files, self._merged, self._earlier = files, merged, earlier
+        self._composed: Compositions = {}
         self._groups = {name.rpartition("/")[0] for name in files} - {""}
-        self._composed: dict[tuple[str, ...], Composed] = {}
         self._contents = cache(self._read)
 
     def is_group(self, override: Override) -> bool:
@@ -66,28 +71,9 @@ class Composer:
     def composed(self, assignments: Sequence[Assignment]) -> Composed:
         texts = tuple(self._text(override, value) for override, value in assignments)
         if texts not in self._composed:
-            with self._explained():
-                config = compose("config", list(texts), return_hydra_config=True)
-                tree = cast(Tree, OmegaConf.to_container(config, resolve=False))
-            hydra = tree.pop("hydra")
-            for group, choice in hydra["runtime"]["choices"].items():
-                if group in folders.GROUPS and group in tree:
-                    if isinstance(tree[group], dict):
-                        tree[group].setdefault("name", choice)
-                    if (name := _merely_named(group, tree[group], choice)) in self.options(group):
-                        raise InputError(
-                            f"To choose that {group} in an experiment, write {_choosing(group, name)}."
-                        )
-            shared, grids = hydra["sweeper"]["params"] or {}, tree.pop("grids", None) or [{}]
-            if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
-                raise InputError("grids must be a list of grids, each a mapping like hydra.sweeper.params.")
-            if tree.get("experiment") is not None:
-                raise InputError(
-                    "The key `experiment` only chooses a file, whose keys go at its top level, under"
-                    " `# @package _global_`. To name an experiment in MLflow, set tracking.experiment."
-                )
-            tree["experiment"] = hydra["runtime"]["choices"].get("experiment")
-            self._composed[texts] = Composed(tree, [shared | grid for grid in grids], _interpolated(tree))
+            if texts not in self._earlier or folders.calls_resolver(repr(texts)):
+                self._earlier[texts] = self._compose(texts)
+            self._composed[texts] = deepcopy(self._earlier[texts])  # The user's code gets its lists.
         return self._composed[texts]
 
     def point(self, assignments: Sequence[Assignment]) -> Point:
@@ -120,6 +106,30 @@ class Composer:
             has_grid=any(base.grids),
             experiment_sets_data="dataset" in experiment or "/dataset" in repr(experiment.get("defaults")),
         )
+
+    def _compose(self, texts: tuple[str, ...]) -> Composed:
+        with self._explained():
+            config = compose("config", list(texts), return_hydra_config=True)
+            tree = cast(Tree, OmegaConf.to_container(config, resolve=False))
+        hydra = tree.pop("hydra")
+        for group, choice in hydra["runtime"]["choices"].items():
+            if group in folders.GROUPS and group in tree:
+                if isinstance(tree[group], dict):
+                    tree[group].setdefault("name", choice)
+                if (name := _merely_named(group, tree[group], choice)) in self.options(group):
+                    raise InputError(
+                        f"To choose that {group} in an experiment, write {_choosing(group, name)}."
+                    )
+        shared, grids = hydra["sweeper"]["params"] or {}, tree.pop("grids", None) or [{}]
+        if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
+            raise InputError("grids must be a list of grids, each a mapping like hydra.sweeper.params.")
+        if tree.get("experiment") is not None:
+            raise InputError(
+                "The key `experiment` only chooses a file, whose keys go at its top level, under"
+                " `# @package _global_`. To name an experiment in MLflow, set tracking.experiment."
+            )
+        tree["experiment"] = hydra["runtime"]["choices"].get("experiment")
+        return Composed(tree, [shared | grid for grid in grids], _interpolated(tree))
 
     def _implied(self, choices: Sequence[Assignment]) -> dict[str, Assignment]:
         """What the chosen options set outside their groups, as `sgd` does. It wins over an experiment."""
@@ -178,6 +188,7 @@ class Composer:
 def composer(config_dir: Path | None = None) -> Iterator[Composer]:
     """Hydra sees one merged folder, because along its own search path a packaged file hides the user's."""
     files, outer = folders.config_files(config_dir), get_gh_backup()
+    version = folders.files_digest(config_dir)
     with TemporaryDirectory(prefix="gdlab-conf-") as merged:
         for name, path in files.items():
             content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
@@ -192,9 +203,15 @@ def composer(config_dir: Path | None = None) -> Iterator[Composer]:
         GlobalHydra.instance().clear()  # The caller may be a Hydra app itself.
         try:
             with initialize_config_dir(merged, version_base="1.3"):
-                yield Composer(files, Path(merged))
+                yield Composer(files, Path(merged), _compositions(version) if version else {})
         finally:
             restore_gh_from_backup(outer)
+
+
+@lru_cache(maxsize=8)
+def _compositions(files_digest: str) -> Compositions:
+    """Kept from one call from Python to the next, since composing takes longer than a small sweep."""
+    return {}
 
 
 def _merely_named(group: str, node: Any, choice: str) -> Any:

@@ -33,9 +33,9 @@ def config_files(config_dir: Path | None) -> dict[str, Path]:
 
 
 def files_digest(config_dir: Path | None) -> str | None:
-    """Of all the config files. None if one calls a resolver, since its value may change while it does not."""
+    """Of all the config files. None if they take values from elsewhere, by a resolver or a search path."""
     contents = [name.encode() + path.read_bytes() for name, path in sorted(config_files(config_dir).items())]
-    return None if calls_resolver(repr(contents)) else digest(*contents)
+    return None if calls_resolver(text := repr(contents)) or "searchpath" in text else digest(*contents)
 
 
 def calls_resolver(text: str) -> bool:

@@ -42,6 +42,8 @@ class Code:
     generators: tuple[Any, ...] = field(default=(), compare=False)
     """The random generators that it refers to."""
     compiled_helpers: tuple[Any, ...] = field(default=(), compare=False)
+    calls_vectorized: bool = field(default=False, compare=False)
+    """Whether it calls a `numba.vectorize` function, which takes arrays and nothing like them."""
 
     @property
     def name(self) -> str:
@@ -186,6 +188,7 @@ def _identified(
         found.draws_random_numbers,
         tuple(found.generators),
         tuple(found.compiled_helpers),
+        found.calls_vectorized,
     )
 
 

@@ -30,7 +30,7 @@ class Fingerprint:
         """The `numba.njit` functions that it calls, each after those that it calls itself."""
         self.generators: list[Any] = []
         """The random generators that it refers to."""
-        self.draws_random_numbers = False
+        self.draws_random_numbers = self.calls_vectorized = False
         self._hash = hashlib.sha256()
         self._seen: dict[tuple[int, ...], tuple[int, object]] = {}
         self._here = f"{Path.cwd()}{os.sep}"
@@ -81,7 +81,8 @@ class Fingerprint:
             self._add_function(value.py_func)
             self.compiled_helpers.append(value)
         elif hasattr(type(value), "__call__") and "__wrapped__" in dir(value):  # noqa: B004
-            self._add(value.__wrapped__)  # A cached function or a static method
+            self._add(value.__wrapped__)  # A cached or vectorised function, or a static method
+            self.calls_vectorized |= type(value).__module__.startswith("numba.")
         elif value is not os.environ:
             self._add(_contents(value))
 

@@ -49,10 +49,11 @@ def _import_folders(path: Path | None) -> tuple[str, ...]:
 
 
 class Imports:
-    """The modules that one function's calls see: those loaded with it, and not the process's older copies."""
+    """The modules that one function imports when it is called, kept apart from the process's older copies."""
 
-    def __init__(self, folders: tuple[str, ...], own: dict[str, ModuleType], hidden: set[str] | None) -> None:
-        self._folders, self._own, self._hidden = folders, own, hidden
+    def __init__(self, folders: tuple[str, ...], hidden: set[str] | None = None) -> None:
+        self._folders, self._hidden = folders, hidden
+        self._own: dict[str, ModuleType] = {}
         self._token = os.urandom(8)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -77,11 +78,11 @@ class Imports:
 @lru_cache(maxsize=16)
 def _imports_in_worker(folders: tuple[str, ...], token: bytes) -> Imports:
     """One for all of a command's tasks, so that nothing is imported twice."""
-    return Imports(folders, {}, hidden=set())
+    return Imports(folders, hidden=set())
 
 
 def import_afresh(place: str, path: Path | None) -> tuple[ModuleType, set[Path], Imports]:
-    """The module, the source files of the user's modules that it imports, and those modules.
+    """The module, the source files of the user's modules that it imports, and the imports of its calls.
 
     The user's modules that are loaded already are hidden meanwhile, since they may have been edited. Those
     beside the file do not stay in `sys.modules`, so that they travel to workers by value.
@@ -92,9 +93,8 @@ def import_afresh(place: str, path: Path | None) -> tuple[ModuleType, set[Path],
     try:
         with _importable(folders):
             module = _import_file(path) if path else _import_module(place)
-        own = {name: sys.modules[name] for name in _users_modules()}
-        files = (getattr(each, "__file__", None) for each in (module, *own.values()))
-        return module, set(map(Path, filter(None, files))), Imports(folders, own, hidden=None)
+        files = (getattr(sys.modules[name], "__file__", None) for name in _users_modules())
+        return module, set(map(Path, filter(None, [module.__file__, *files]))), Imports(folders)
     finally:
         for name in _users_modules():
             top = name.partition(".")[0]

@@ -146,6 +146,7 @@ def test_checks_within_an_epoch_and_the_tail_average():
         ({"name": "cosine"}, [0.1, 0.08535534, 0.05, 0.01464466, 0]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:schedule.c1 replaces")
 def test_schedules(schedule, expected):
     history = gdlab.solve(*PORTLAND, alpha=0.1, batch_size=4, epochs=4, tol=0, schedule=schedule).history
     assert_allclose(history.alpha, expected, atol=1e-8)

@@ -14,19 +14,12 @@ def ranking(name):
     return answer(f"sweep experiment={name}")["ranking"]
 
 
-def test_batch_vs_sgd_has_all_three_converge():
-    sizes = {
-        entry["config"]["batch_size"]
-        for entry in ranking("batch_vs_sgd")
-        if entry["converged"] == len(entry["run_ids"])
-    }
-    assert sizes == {1, 32, "full"}
-
-
 @pytest.mark.parametrize("budget", ["", "epochs=1000", "epochs=1000 checks_per_epoch=10"])
-def test_the_winner_of_batch_vs_sgd_depends_on_neither_budget_nor_checks(budget):
-    best = ranking(f"batch_vs_sgd {budget}")[0]
-    assert (best["config"]["batch_size"], best["alpha"], best["epochs"]) == ("full", 0.45, 173)
+def test_batch_vs_sgd_has_all_three_converge_and_one_winner_whatever_the_budget_and_checks(budget):
+    rows = ranking(f"batch_vs_sgd {budget}")
+    assert (rows[0]["config"]["batch_size"], rows[0]["alpha"], rows[0]["epochs"]) == ("full", 0.45, 173)
+    sizes = {row["config"]["batch_size"] for row in rows if row["converged"] == len(row["run_ids"])}
+    assert sizes == {1, 32, "full"}
 
 
 def test_the_readme_shows_the_demos_table():

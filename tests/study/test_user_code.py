@@ -52,7 +52,8 @@ def test_a_rule_may_call_a_vectorised_helper(define):
             return theta - alpha * tripled(gradient)
         """,
     )
-    assert api.run("optimizer=mine alpha=0.1 parallel.n_jobs=1 plots=false").convergence["epochs"] == 82
+    # The worker loads what the command has compiled.
+    assert api.sweep("optimizer=mine alpha=0.1")[0].convergence["epochs"] == 82
 
 
 def test_an_edit_to_a_neighbouring_module_is_seen(define, folder, monkeypatch):

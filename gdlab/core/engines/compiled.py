@@ -66,10 +66,11 @@ class CompiledEngine(Engine):
         """A rule that treats each θⱼ alike runs in registers; any other gets arrays."""
         method, single_row = self._method, self._rows_per_update == 1 and self._row_weight == 1
         variant = (method, self._model.loss, single_row, alone)
-        if method not in _needs_whole_vectors and not method.code.draws_random_numbers:
+        needs_arrays = method.code.draws_random_numbers or method.code.calls_vectorized
+        if not needs_arrays and method not in _needs_whole_vectors:
             try:
                 return kernel_for(*variant, elementwise=True)(*arguments)
-            except (NumbaError, NotImplementedError):  # The latter from a vectorised helper
+            except NumbaError:
                 _needs_whole_vectors.add(method)
         try:
             return kernel_for(*variant, elementwise=False)(*arguments)
