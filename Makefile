@@ -8,7 +8,7 @@ demo: .venv/.installed
 	$(BIN)/gdlab sweep experiment=batch_vs_sgd
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 settings.register_profile("gdlab", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("gdlab")
+gc.set_threshold(50_000)  # By default, collecting takes a tenth of the time to compile.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 

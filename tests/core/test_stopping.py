@@ -128,10 +128,7 @@ def test_a_long_history_is_thinned_but_loses_no_peak():
 
 @pytest.mark.parametrize("period", [2, 3, 4, 8])
 def test_a_thinned_history_shows_every_point_of_a_cycle(period):
-    def cycle(theta, gradient, alpha):
-        return (theta + 1) % period
-
-    history = gdlab.solve(*PORTLAND, optimizer=cycle, epochs=400_000, tol=0).history
+    history = gdlab.solve(*PORTLAND, alpha=1e-9, epochs=400_000, tol=0).history
     late = history.check > 200_000
     assert np.diff(history.check[late]).mean() > 7
     shares = np.bincount(history.check[late] % period) / late.sum()

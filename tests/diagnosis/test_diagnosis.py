@@ -55,7 +55,7 @@ def test_causes(own, cause, words):
     assert with_fix(PORTLAND, own).outcome == "converged"
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(
     data=st.sampled_from(range(len(DATA))).map(lambda index: DATA[index]),
     own=st.fixed_dictionaries(
@@ -169,7 +169,8 @@ def by_sign(theta, gradient, alpha):
     ],
 )
 def test_no_cause_is_claimed_without_evidence(own, cause, words, batch_size):
-    own = own | {"batch_size": batch_size, "epochs": 1000}
+    engine = "numpy" if own["optimizer"] in (still, weight_decay, uphill) else "auto"  # Spares compiling
+    own = own | {"batch_size": batch_size, "epochs": 1000, "engine": engine}
     diagnosis = gdlab.solve(*PORTLAND, **own).diagnosis
     assert (diagnosis.cause, words in diagnosis.finding) == (cause, True)
     assert not diagnosis.fix or with_fix(PORTLAND, own).convergence

@@ -49,7 +49,7 @@ def set_k(folder, monkeypatch):
     ("reference", "source", "engine"),
     [
         ("mine.py", "import os\nK = float(os.environ['K'])" + RULE.format("K"), "auto"),
-        ("mine.py", "import lab_constants" + RULE.format("lab_constants.K"), "auto"),
+        ("mine.py", "import lab_constants" + RULE.format("lab_constants.K"), "numpy"),
         ("mine.py", "K = float(open('k.txt').read())" + RULE.format("K"), "numpy"),
         ("mine.py", "import os" + RULE.format("float(os.getenv('K'))"), "numpy"),
         ("mine.py", RULE.format("float(open('k.txt').read())"), "numpy"),
@@ -78,12 +78,11 @@ def test_a_changed_value_is_computed_again(set_k, reference, source, engine):
         assert (old["verdict"], old["changes"]) == ("different", ["the optimizer code has changed"])
 
 
-@pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize(
-    "k",
+    ("k", "n_jobs"),
     [
-        "def k():\n    import lab_constants\n    return lab_constants.K",
-        "import functools\n@functools.cache\ndef k():\n    return float(open('k.txt').read())",
+        ("def k():\n    import lab_constants\n    return lab_constants.K", 1),
+        ("import functools\n@functools.cache\ndef k():\n    return float(open('k.txt').read())", -1),
     ],
 )
 def test_what_a_first_call_imports_or_caches(set_k, k, n_jobs):

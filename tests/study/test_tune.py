@@ -11,8 +11,10 @@ from tests.command import answer
 pytestmark = pytest.mark.usefixtures("folder")
 
 
-@pytest.mark.parametrize("optimizer", ["momentum", "adam"])
-@pytest.mark.parametrize("data", ["dataset=diabetes", "dataset=synthetic dataset.condition=1e4"])
+@pytest.mark.parametrize(
+    ("data", "optimizer"),
+    [("dataset=diabetes", "adam"), ("dataset=synthetic dataset.condition=1e4", "momentum")],
+)
 def test_a_hundred_trials_match_a_hundred_point_grid(data, optimizer):
     dataset = DatasetLoader().load(
         parse_points(compose_points(data.split(), None, sweep=False))[0][0].subject

@@ -27,7 +27,7 @@ def test_a_rule_sweeps_and_an_edit_is_computed_again(define):
             return theta - alpha * velocity, velocity
     """
     define("optimizer", rule, "beta: 0.9")
-    line = "optimizer=mine,momentum optimizer.beta=0.5,0.8 alpha=0.1"
+    line = "optimizer=mine,momentum optimizer.beta=0.5,0.8 alpha=0.1 parallel.n_jobs=1 engine=numpy"
     runs = api.sweep(line)
     assert [run.theta for run in runs[:2]] == [run.theta for run in runs[2:]]
     assert runs[0].config["optimizer"]["name"] == "mine"
