@@ -29,12 +29,16 @@ def test_format_1(folder):
     assert "momentum" in Path(gdlab("report flats").stdout.strip()).read_text()
 
 
-@pytest.fixture
-def project_1(folder):
-    """What gdlab 0.1 left in a folder; its `made-by.sh` has the commands."""
-    with tarfile.open(FIXTURES / "format-1-project.tar.xz") as archive:
+def unpacked(number, folder):
+    """What a released gdlab left in a project's folder; its `made-by.sh` has the commands."""
+    with tarfile.open(FIXTURES / f"format-{number}-project.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture
+def project_1(folder):
+    return unpacked(1, folder)
 
 
 def rows(line):
@@ -116,3 +120,27 @@ def test_a_digest_of_format_1_covers_the_modules_beside_the_file(folder):
     assert not source_has_changed("rule.py:f", recorded)
     Path("pkg/d.py").write_text("D = 3")
     assert source_has_changed("rule.py:f", recorded)
+
+
+def test_format_2(folder):
+    unpacked(2, folder)
+    expected = {
+        "flats": [(0.05, 1, 89), (0.05, 0, None), (9, 0, None), (9, 0, None)],
+        "noisy": [(0.05, 3, 23), (0.13, 0, None)],
+        "long": [(0.2, 0, None)],
+        "warm": [(pytest.approx(0.5576, abs=1e-4), 1, 57)],
+        "function": [(0.1, 1, 38)],
+        "own": [(0.5, 1, 27)],
+    }
+    for name, ranking in expected.items():
+        assert rows(f"compare {name}") == ranking
+        assert {run["verdict"] for run in answer(f"reproduce {name} --trust")["runs"]} <= {
+            "identical",
+            "equal",
+        }
+    assert answer("predict bbd97de7 area=60 district=centre")["predictions"] == [pytest.approx(1021.83247)]
+    assert "momentum" in Path(gdlab("report flats").stdout.strip()).read_text()
+    line = "sweep dataset=file dataset.path=flats.csv optimizer=momentum alpha=0.05 epochs=100 tol=1e-3"
+    assert answer(line)["runs"][0]["reused"]
+    Path("rule.py").write_text("")
+    assert answer("compare own")["notes"] == ["1 outdated run is set aside: rule.py has changed."]
