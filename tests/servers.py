@@ -4,16 +4,19 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
+import time
 import uuid
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from gdlab.tracking import open_store
+from gdlab.tracking.environment import configure_mlflow
 from gdlab.tracking.location import mlflow_uri
-from gdlab.tracking.ui.server import HOST, free_port, running_server
+from gdlab.ui.server import HOST, answers, free_port
 
 PASSWORD = "hunter2-secret"
 
@@ -30,7 +33,6 @@ class MlflowServer:
         self.port = free_port()
         self.uri = f"http://{HOST}:{self.port}"
         self._folder = folder
-        self._running = ExitStack()
 
     def __enter__(self):
         open_store(str(self._folder / "server.db"), create=True).close()  # Quicker than the server's way
@@ -38,27 +40,38 @@ class MlflowServer:
         return self
 
     def __exit__(self, *error):
-        self._running.close()
+        self.kill()
 
     def start(self):
+        """The worker that `mlflow server` would start, in half the time."""
+        configure_mlflow()
         settings = {
-            "MLFLOW_BACKEND_STORE_URI": mlflow_uri(self._folder / "server.db"),
-            "MLFLOW_ARTIFACTS_DESTINATION": (self._folder / "served").as_uri(),
+            "_MLFLOW_SERVER_FILE_STORE": mlflow_uri(self._folder / "server.db"),
+            "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
+            "_MLFLOW_SERVER_ARTIFACT_DESTINATION": (self._folder / "served").as_uri(),
+            "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         }
-        self._process = self._running.enter_context(running_server(self.port, settings))
+        command = [sys.executable, "-m", "uvicorn", "mlflow.server.asgi:app", "--log-level", "error"]
+        self._process = subprocess.Popen(
+            [*command, "--host", HOST, "--port", str(self.port)], env=os.environ | settings
+        )
+        while not answers(self.port):
+            assert self._process.poll() is None
+            time.sleep(0.05)
 
     def kill(self):
-        os.killpg(self._process.pid, signal.SIGKILL)
-        self._running.close()
+        self._process.kill()
+        self._process.wait()
 
     @contextmanager
     def frozen(self):
         """Meanwhile the server takes connections and answers none."""
-        os.killpg(self._process.pid, signal.SIGSTOP)
+        self._process.send_signal(signal.SIGSTOP)
         try:
             yield
         finally:
-            os.killpg(self._process.pid, signal.SIGCONT)
+            self._process.send_signal(signal.SIGCONT)
 
 
 class Postgres:

@@ -39,9 +39,9 @@ def title(board: Board) -> str:
     return f"{board.problem}: by {board.by} to a {distance} of {board.tol:g}"
 
 
-def table(board: Board) -> tuple[list[str], list[list[str]]]:
+def table(board: Board, top: int | None = None) -> tuple[list[str], list[list[str]]]:
     """Headings and rows: the keys that vary, and the measures that some setting has."""
-    standings, keys = board.standings, board.labels.varying
+    standings, keys = board.standings[:top], board.labels.varying
     wanted = dict.fromkeys(["epochs", "updates", "seconds", "gap", board.by, "val_cost"])
     measures = [name for name in wanted if any(standing.spread(name) for standing in standings)]
     has_gap = any(standing.has_gap for standing in standings)

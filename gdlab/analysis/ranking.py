@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median
 from typing import Any, TypeVar
@@ -33,8 +33,7 @@ class Standing:
 
     def __init__(self, runs: Sequence[Run], by: str = "epochs") -> None:
         runs = sorted(runs, key=lambda run: int(run.seed or 0))
-        having = sorted((run for run in runs if _has(run, by)), key=lambda run: run.metrics[by])
-        middle = having[(len(having) - 1) // 2] if having else runs[0]
+        middle = _middle(runs, by) or _middle(runs, "gap") or _middle(runs, "gradient_norm") or runs[0]
         self.runs = [middle, *(run for run in runs if run is not middle)]
         self.params = {key: value for key, value in middle.params.items() if key != "seed"}
         self.alpha, self.batch_size = middle.metrics["alpha"], int(middle.metrics["batch_size"])
@@ -92,6 +91,12 @@ class Ranking:
     outdated: bool = False
     """Whether its runs' data or code may have changed, so that no command is sure to give their results."""
 
+    def in_place_of(self, empty: "Ranking") -> "Ranking":
+        """This ranking of outdated runs, with the reasons why the ranking of the current ones is empty."""
+        return Ranking(
+            self.boards, [*empty.notes, "No run is current, so the outdated ones are shown."], True
+        )
+
 
 def rank(runs: Sequence[Run], by: str | None = None, tol: float | None = None) -> Ranking:
     """A board for each problem and tolerance; for `val_cost`, for each split."""
@@ -131,21 +136,29 @@ def rank_stored(
     if tol is not None:
         require.number("--tol", tol, above=0)
     chosen = selection.select(store, experiment, as_last_swept=outdated)
+    return replace(rank_selection(chosen, store, by, tol), outdated=outdated)
+
+
+def rank_selection(
+    chosen: selection.Selection, store: Store, by: str | None = None, tol: float | None = None
+) -> Ranking:
     ranking = rank([rejudged(run, tol, store) for run in chosen.current], by, tol)
-    return Ranking(ranking.boards, selection.set_aside_notes(chosen.outdated) + ranking.notes, outdated)
+    return Ranking(ranking.boards, selection.set_aside_notes(chosen.outdated) + ranking.notes)
 
 
 def rank_for_viewing(store: Store, experiment: str) -> Ranking:
     """The current runs. Where there are none, the outdated ones say more than an empty page."""
     ranking = rank_stored(store, experiment)
-    if ranking.boards:
-        return ranking
-    past = rank_stored(store, experiment, outdated=True)
-    return Ranking(past.boards, [*ranking.notes, "No run is current, so the outdated ones are shown."], True)
+    return ranking if ranking.boards else rank_stored(store, experiment, outdated=True).in_place_of(ranking)
 
 
 def _has(run: Run, measure: str) -> bool:
     return measure in run.metrics and run.outcome != "diverged"
+
+
+def _middle(runs: Sequence[Run], measure: str) -> Run | None:
+    having = sorted((run for run in runs if _has(run, measure)), key=lambda run: run.metrics[measure])
+    return having[(len(having) - 1) // 2] if having else None
 
 
 def _natural_measure(runs: Sequence[Run]) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 from gdlab.config.folders import GROUPS
 from gdlab.config.keys import nest
 from gdlab.errors import GdlabError
-from gdlab.records import names
 from gdlab.records.inputs import Input, paths_of, stamp_of
 from gdlab.records.run import Run
 from gdlab.tracking import Store
@@ -24,17 +23,18 @@ class Selection:
     replaced: list[Run]
     """Those that a newer run has computed again."""
 
-    def tag(self, store: Store) -> None:
-        """Let MLflow's UI know."""
-        dropped = [*self.replaced, *(run for run, _ in self.outdated)]
-        for runs, current in ((dropped, False), (self.current, True)):
-            if ids := [run.id for run in runs if run.current != current]:
-                store.tag_runs(ids, {names.CURRENT: str(current).lower()})
+    @property
+    def dropped(self) -> list[Run]:
+        return [*self.replaced, *(run for run, _ in self.outdated)]
 
 
 def select(store: Store, experiment: str, *, as_last_swept: bool = False) -> Selection:
     """`as_last_swept` leaves aside whatever has changed since then, on disk or in gdlab."""
-    runs = sorted(read_runs(store, experiment), key=lambda run: run.confirmed_ms)
+    return among(read_runs(store, experiment), as_last_swept=as_last_swept)
+
+
+def among(runs: Sequence[Run], *, as_last_swept: bool = False) -> Selection:
+    runs = sorted(runs, key=lambda run: run.confirmed_ms)
     users = {each: run for run in runs for each in run.inputs}
     reasons = {} if as_last_swept else _changed_on_disk(users) | _moved(users)
     # Only running the code shows some changes, so the version that a command saw last is the one that counts.

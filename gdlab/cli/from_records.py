@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -59,29 +60,34 @@ def ui(
 ) -> None:
     """Open MLflow's UI on a ready comparison."""
     with explained():
-        from gdlab.analysis import ranking, selection
+        from gdlab.errors import StoreError
         from gdlab.tracking import lookup, open_store
-        from gdlab.tracking.ui.serving import serve
-        from gdlab.tracking.ui.view import install_view
+        from gdlab.ui import publishing, view
+        from gdlab.ui.serving import serve
 
         with open_store(uri, create=False) as store:
             experiment = lookup.find_experiment(store, name)
-            found = ranking.rank_for_viewing(store, experiment)
-            for note in found.notes:
-                notice(note)
-            selection.select(store, experiment, as_last_swept=found.outdated).tag(store)
-            standings = (each for board in found.boards for each in board.standings)
-            link = install_view(store, experiment, [[run.id for run in each.runs] for each in standings])
-        notice("Starting MLflow's UI…", "dim")
-        with serve(uri, port) as server:
-            say(server.base_url + link)
-            if browser and sys.stdout.isatty():
-                typer.launch(server.base_url + link)
-            notice("Press Ctrl-C to stop.", "dim")
+            experiment_id = str(store.experiment_id(experiment))
             try:
-                server.wait()
-            except KeyboardInterrupt:
+                ranking = publishing.publish(store, experiment)
+                for note in ranking.notes:
+                    notice(note)
+                if not store.local:  # gdlab's own server draws them while the page is open.
+                    publishing.add_figures(store, ranking.boards)
+            except StoreError as error:
+                notice(f"The ranks in MLflow may be out of date. {error}")
+        with serve(uri, port) as server:
+            link = server.base_url + view.link(experiment_id, shared=server.process is None)
+            say(link)
+            if browser and sys.stdout.isatty():
+                typer.launch(link)
+            if server.process is None:
+                notice('To keep this view, press "Override saved view" on the page.', "dim")
+                notice('If a run opens as "GenAI", choose "Model training" at the top left, once.', "dim")
                 return
+            notice("Press Ctrl-C to stop.", "dim")
+            with suppress(KeyboardInterrupt):
+                server.wait()
 
 
 def report(

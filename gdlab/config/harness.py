@@ -31,6 +31,8 @@ class Harness:
     parallel: Parallelism = Parallelism()
     trials: int = 100
     seeds: int = 3
+    question: str = ""
+    """The first comment of the experiment's file."""
 
     @classmethod
     def parse(cls, tree: Mapping[str, Any]) -> Self:

@@ -43,7 +43,8 @@ def parse_points(
         command = run_command(texts, config_dir)
         configs.append(parser.parse(usable.tree, command, None if folders.calls_resolver(command) else files))
     name = shared.experiment or "+".join(sorted({subject_name(config.params) for config in configs}))[:200]
-    return configs, replace(shared, experiment=name)
+    file = first["experiment"] and folders.config_files(config_dir).get(f"experiment/{first['experiment']}")
+    return configs, replace(shared, experiment=name, question=folders.description(file) if file else "")
 
 
 def run_command(overrides: Sequence[str], config_dir: Path | None) -> str:

@@ -10,9 +10,9 @@ from gdlab.core.problems.problem import Problem
 from gdlab.digests import digest
 from gdlab.jobs.loading import LoadedProblem, ProblemLoader
 from gdlab.records import identity
-from gdlab.records.colors import palette
 from gdlab.records.inputs import Input
 from gdlab.records.labels import Labeller, as_shown
+from gdlab.records.run import run_name
 from gdlab.version import NUMERICS
 
 
@@ -26,7 +26,6 @@ class Job:
     setting: str
     key: str
     label: str
-    color: str
 
     @property
     def problem(self) -> Problem:
@@ -34,7 +33,7 @@ class Job:
 
     @property
     def name(self) -> str:
-        return self.label if self.plan.seed is None else f"{self.label} seed={self.plan.seed}"
+        return run_name(self.label, self.plan.seed)
 
     @property
     def code_inputs(self) -> tuple[Input, ...]:
@@ -64,11 +63,8 @@ def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
     for config, loaded, plan, setting in zip(configs, problems, plans, settings, strict=True):
         if (loaded, setting) not in firsts:
             firsts[loaded, setting] = as_shown(config.params, plan.alpha, plan.noisy)
-    labels = Labeller(list(firsts.values()))
-    looks = {
-        row: (labels.label(shown), color)
-        for (row, shown), color in zip(firsts.items(), palette(len(firsts)), strict=True)
-    }
+    labeller = Labeller(list(firsts.values()))
+    labels = {row: labeller.label(shown) for row, shown in firsts.items()}
 
     jobs = []
     for config, loaded, plan, setting in zip(configs, problems, plans, settings, strict=True):
@@ -76,7 +72,7 @@ def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
         versions = [each.version for inputs in code.values() for each in inputs]
         parts = [NUMERICS, setting, loaded.id, loaded.data and loaded.data.key, plan.seed, versions]
         key = digest(repr(parts).encode())
-        jobs.append(Job(config, loaded, plan, code, setting, key, *looks[loaded, setting]))
+        jobs.append(Job(config, loaded, plan, code, setting, key, labels[loaded, setting]))
     return jobs
 
 

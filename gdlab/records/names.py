@@ -18,7 +18,9 @@ LABEL = "gdlab.config"
 PROBLEM_NAME = "gdlab.problem_name"
 COMMAND = "gdlab.command"
 CONFIG_FILES = "gdlab.config_files"
-RUN_NAME, USER, COLOR, DESCRIPTION = "mlflow.runName", "mlflow.user", "mlflow.runColor", "mlflow.note.content"
+RUN_NAME, USER, DESCRIPTION = "mlflow.runName", "mlflow.user", "mlflow.note.content"
+SOURCE, SOURCE_TYPE, COMMIT = "mlflow.source.name", "mlflow.source.type", "mlflow.source.git.commit"
+FIGURE = "gdlab.figure"
 # How it ended
 OUTCOME = "gdlab.outcome"
 CAUSE = "gdlab.cause"
@@ -29,11 +31,19 @@ STOPS_EARLY = "gdlab.stops_early"
 # What has become of it since
 CURRENT = "gdlab.current"
 CONFIRMED = "gdlab.confirmed"
+# Where it stands on the leaderboard
+ROW = "gdlab.row"
 RANK = "gdlab.rank"
+BOARD = "gdlab.board"
+RESULT = "gdlab.result"
+GIVEN_NAME = "gdlab.name"
+COLOR = "mlflow.runColor"
 
 # An experiment's tags
 LAST_USED = "gdlab.used"
 ARTIFACT_ROOT = "gdlab.artifact_root"
+QUESTION = "gdlab.question"
+KIND = "mlflow.experimentKind"
 SHARED_VIEW = "mlflow.sharedViewState.{}"
 
 # Metrics, by the name that gdlab's code uses for each
@@ -54,4 +64,6 @@ METRICS = {
     "update_seconds": "final/update_seconds",
 }
 CURVES = {name: f"curve/{name}" for name in ("cost", "gap", "gradient_norm", "val_cost")}
-THETA = "theta/{}"
+EPOCH = "epoch"
+THETA = "theta/"
+MEDIANS = {name: f"median/{name}" for name in ("epochs", "val_cost", "gap")}

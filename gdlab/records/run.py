@@ -1,7 +1,7 @@
 """A run's row in the store: all that ranking needs, without its files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from sys import intern
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from gdlab.core.descent.history import Goal
 from gdlab.records import inputs, names
 from gdlab.records.entry import StoredRun
 from gdlab.records.inputs import Input
-from gdlab.records.record import FORMAT, validate_format
+from gdlab.records.record import FORMAT, validate_format, verdict
 from gdlab.records.values import from_param
 from gdlab.version import NUMERICS
 
@@ -26,8 +26,12 @@ _TEXT_TAGS = {
     "seed": names.SEED,
     "cause": names.CAUSE,
     "diagnosis": names.DIAGNOSIS,
-    "color": names.COLOR,
 }
+_SHOWN_TAGS = (
+    *(names.RUN_NAME, names.GIVEN_NAME, names.COLOR, names.FIGURE, names.SOURCE),
+    *(names.ROW, names.RANK, names.BOARD, names.RESULT),
+)
+_SHOWN_METRICS = (*names.MEDIANS.values(), names.EPOCH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +55,6 @@ class Run:
     """None if no seed affects the run."""
     cause: str | None = None
     diagnosis: str | None = None
-    color: str | None = None
     fix_untried: bool = False
     noisy: bool = False
     stops_early: bool = True
@@ -61,12 +64,14 @@ class Run:
     """When a command last found its inputs as they were."""
     numerics: str = str(NUMERICS)
     format: int = FORMAT
+    shown: Mapping[str, str | float] = field(default_factory=dict)
+    """The tags and metrics that only MLflow's UI uses, by their names in MLflow."""
 
     @classmethod
     def read(cls, stored: StoredRun) -> Self:
         tags, metrics = stored.tags, stored.metrics
         confirmed = tags.get(names.CONFIRMED, "")
-        texts: dict[str, Any] = {field: tags[tag] for field, tag in _TEXT_TAGS.items() if tag in tags}
+        texts: dict[str, Any] = {name: tags[tag] for name, tag in _TEXT_TAGS.items() if tag in tags}
         return cls(
             stored.id,
             stored.experiment,
@@ -81,11 +86,12 @@ class Run:
             confirmed_ms=int(confirmed) if confirmed.isdecimal() else stored.ended_ms,
             numerics=tags.get(names.NUMERICS, "1"),
             format=validate_format(tags.get(names.FORMAT), f"Run {stored.id[:8]}"),
+            shown=shown_part(tags, metrics),
         )
 
     def tags(self) -> dict[str, str]:
         """What `read` reads."""
-        tags = {tag: getattr(self, field) for field, tag in _TEXT_TAGS.items()} | {
+        tags = {tag: getattr(self, name) for name, tag in _TEXT_TAGS.items()} | {
             names.FIX_UNTRIED: self.fix_untried and "true",
             names.NOISY: self.noisy and "true",
             names.STOPS_EARLY: not self.stops_early and "false",
@@ -97,8 +103,18 @@ class Run:
         return {tag: text for tag, text in tags.items() if text}
 
     @property
+    def name(self) -> str:
+        return run_name(self.label, self.seed)
+
+    @property
     def goal(self) -> Goal:
         return Goal(self.params.get("tol", 0), self.params.get("patience", 1), self.noisy, self.stops_early)
+
+    @property
+    def verdict(self) -> str:
+        if self.outcome == "failed":
+            return "Failed."
+        return verdict(self.outcome, self.goal.tol, self.metrics.get("epochs", self.metrics["epochs_run"]))
 
     @property
     def ending(self) -> str:
@@ -106,3 +122,14 @@ class Run:
         if self.outcome == "not_converged" and not self.params.get("tol"):
             return "ran all epochs"
         return self.outcome.replace("_", " ")
+
+
+def run_name(label: str, seed: int | str | None) -> str:
+    return label if seed is None else f"{label} seed={seed}"
+
+
+def shown_part(tags: Mapping[str, str], metrics: Mapping[str, float]) -> dict[str, str | float]:
+    return {
+        **{key: tags[key] for key in _SHOWN_TAGS if key in tags},
+        **{key: metrics[key] for key in _SHOWN_METRICS if key in metrics},
+    }

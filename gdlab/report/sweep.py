@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gdlab.analysis import advice, leaderboard
+from gdlab.analysis import advice, leaderboard, looks
 from gdlab.analysis.ranking import Board, rank_for_viewing
 from gdlab.analysis.sources import Sources
 from gdlab.core.step_size import Limit
@@ -31,7 +31,11 @@ def sweep_page(experiment: str, sources: Sources) -> Page:
     if not (boards := ranking.boards):
         raise InputError(f"Experiment '{experiment}' holds no runs. Make some with `gdlab sweep`.")
     commands = leaderboard.winner_commands(ranking)
-    sections = [_section(board, index + 1, commands[index], sources) for index, board in enumerate(boards)]
+    colors = looks.colors(boards)
+    sections = [
+        _section(board, series_of(board, colors), index + 1, commands[index], sources)
+        for index, board in enumerate(boards)
+    ]
     omissions = [*ranking.notes, *sources.omissions]
     if len(boards) > MOST_BOARDS_DRAWN:
         omissions.append(
@@ -43,8 +47,10 @@ def sweep_page(experiment: str, sources: Sources) -> Page:
     return Page(experiment, summary, sections, omissions, boards[0].standings[0].runs[0])
 
 
-def _section(board: Board, number: int, command: str | None, sources: Sources) -> Section:
-    all_series, drawn = series_of(board), number <= MOST_BOARDS_DRAWN
+def _section(
+    board: Board, all_series: list[Series], number: int, command: str | None, sources: Sources
+) -> Section:
+    drawn = number <= MOST_BOARDS_DRAWN
     for series in all_series:
         if drawn and series.featured:
             advice.advise(series.standing, sources.job)

@@ -14,12 +14,13 @@ from gdlab.jobs.job import Job
 from gdlab.records import inputs, names
 from gdlab.records.entry import Entry
 from gdlab.records.inputs import Input
-from gdlab.records.run import Run
+from gdlab.records.run import Run, shown_part
 from gdlab.tracking import Store
 from gdlab.tracking.lookup import read_record
 from gdlab.version import NUMERICS
 
 _BATCH_RUNS, _BATCH_SECONDS = 250, 0.5
+_ALWAYS_READ, _READ_PER_RUN = 250, 20
 _SPOT_CHECKS = 20
 """How many other stored runs are asked whether the user's objective still gives their cost."""
 
@@ -68,7 +69,9 @@ class Ledger:
         if self._waiting:
             runs, entries = zip(*self._waiting, strict=True)
             ids = self._store.write(self._experiment, entries, once=self._reuse)
-            self.runs |= {run.key: replace(run, id=run_id) for run, run_id in zip(runs, ids, strict=True)}
+            for run, entry, run_id in zip(runs, entries, ids, strict=True):
+                shown = shown_part(entry.tags, dict.fromkeys(entry.curves, 0.0))
+                self.runs[run.key] = replace(run, id=run_id, shown=shown)
             self._waiting = []
         self._flushed = time.monotonic()
 
@@ -78,8 +81,21 @@ class Ledger:
             self._store.keep(self._experiment, [entry for _, entry in self._waiting])
         return len(self.runs.keys() | {run.key for run, _ in self._waiting})
 
-    def retire_outdated(self) -> list[str]:
-        """Mark the earlier runs that no longer count. Returns notes on those that counted until now."""
+    def settle(self) -> selection.Selection | None:
+        """Which of the experiment's runs count now. None where reading them all is not worth its time.
+
+        That is after a few runs in a large file, if none of its runs can have become outdated.
+        The server that `gdlab ui` starts then ranks them when they are looked at.
+        """
+        own = {run.id: run for run in self.runs.values()}
+        if not self._earlier and self._store.index(self._experiment, []).keys() == own.keys():
+            return selection.among(list(own.values()))
+        few = len(self._earlier) > _ALWAYS_READ + _READ_PER_RUN * len(self.runs)
+        if few and self._store.local and not self._may_have_outdated():
+            return None
+        return selection.select(self._store, self._experiment)
+
+    def _may_have_outdated(self) -> bool:
         own_inputs = {inputs.to_tag(run.inputs) for run in self.runs.values()} | {"[]"}
 
         def may_have_changed(run_id: str, tags: dict[str, str]) -> bool:
@@ -88,11 +104,7 @@ class Ledger:
                 return True
             return tags.get(names.INPUTS, "[]") not in own_inputs or tags.get(names.NUMERICS) != str(NUMERICS)
 
-        if not any(may_have_changed(*item) for item in self._earlier.items()):
-            return []
-        chosen = selection.select(self._store, self._experiment)
-        chosen.tag(self._store)
-        return selection.set_aside_notes((run, reason) for run, reason in chosen.outdated if run.current)
+        return any(may_have_changed(*item) for item in self._earlier.items())
 
     def _read(self, ids: Sequence[str]) -> list[Run]:
         return [Run.read(stored) for stored in self._store.runs(self._experiment, ids)] if ids else []

@@ -1,13 +1,13 @@
 """Turn a run's solution into what is stored: its record, and MLflow's params, metrics, tags and artifacts."""
 
+import json
 import math
 import os
 import platform
-import re
 import subprocess
 import time
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numba
@@ -16,19 +16,19 @@ import numpy as np
 from gdlab.config.files import to_yaml
 from gdlab.core.descent.history import History
 from gdlab.core.descent.solution import Solution
-from gdlab.core.types import Floats, Integers
 from gdlab.diagnosis import Diagnosis
 from gdlab.jobs.job import Job
 from gdlab.records import names
-from gdlab.records.entry import Curve, Entry
+from gdlab.records.description import description
+from gdlab.records.entry import DatasetInput, Entry
 from gdlab.records.history_file import history_to_csv
-from gdlab.records.record import MOST_THETAS, Record, verdict
+from gdlab.records.labels import subject_name
+from gdlab.records.metrics import curves, epoch_curve, theta_metrics
+from gdlab.records.record import Record, verdict
 from gdlab.records.run import Run
 from gdlab.records.values import to_param
 from gdlab.study.parallel.worker import Failure
 from gdlab.version import __version__
-
-MOST_CURVE_POINTS = 300
 
 
 def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | None) -> Record:
@@ -114,7 +114,6 @@ def make_run(
         seed=None if job.plan.seed is None else str(job.plan.seed),
         cause=diagnosis.cause if diagnosis else None,
         diagnosis=record.diagnosis,
-        color=job.color,
         fix_untried=diagnosis is not None and diagnosis.fix is None,
         noisy=job.plan.noisy,
         stops_early=job.plan.goal.stops_early,
@@ -122,24 +121,39 @@ def make_run(
     )
 
 
-def make_entry(name: str, run: Run, record: Record, history: History | None) -> Entry:
-    thetas = {names.THETA.format(j): value for j, value in enumerate((record.theta or [])[:MOST_THETAS])}
+def make_entry(job: Job, run: Run, record: Record, history: History | None, *, with_epochs: bool) -> Entry:
     artifacts = {names.CONFIG_FILE: to_yaml(record.config).encode(), names.RESULT_FILE: record.to_json()}
+    all_curves = {}
     if history is not None:
         artifacts[names.HISTORY_FILE] = history_to_csv(history)
-    description = f"**{record.verdict}** {_markdown_text(record.diagnosis or '')}".strip()
+        all_curves = curves(history) | (epoch_curve(history) if with_epochs else {})
+    source = {names.SOURCE: f"gdlab {__version__}", names.SOURCE_TYPE: "LOCAL"}
+    source |= {names.COMMIT: record.git_commit} if record.git_commit else {}
     ended = time.time_ns() // 10**6
     return Entry(
         id=run.id,
-        name=name,
+        name=run.name,
         failed=record.outcome == "failed",
         started_ms=ended - round(1000 * (record.seconds or 0)),
         ended_ms=ended,
         params={key: to_param(value) for key, value in run.params.items()},
-        tags=run.tags() | {names.DESCRIPTION: description},
-        metrics={names.METRICS[short]: value for short, value in run.metrics.items()} | _finite(thetas),
-        curves={} if history is None else _curves(history),
+        tags=run.tags() | source | {names.DESCRIPTION: description(run)},
+        metrics=theta_metrics(record) | {names.METRICS[short]: value for short, value in run.metrics.items()},
+        curves=all_curves,
         artifacts=artifacts,
+        dataset=_dataset(job),
+    )
+
+
+def _dataset(job: Job) -> DatasetInput | None:
+    if (data := job.loaded.data) is None:
+        return None
+    params = job.config.params
+    source = {"uri": data.path} if data.path else {"tags": {names.SOURCE: params.get("dataset.function")}}
+    profile = {"num_rows": job.problem.m, "num_elements": job.problem.m * len(job.problem.names)}
+    kind = "local" if data.path else "code"
+    return DatasetInput(
+        subject_name(params), data.version[:12], kind, json.dumps(source), json.dumps(profile)
     )
 
 
@@ -165,40 +179,3 @@ def _git_commit(folder: str) -> str | None:
             ["git", "rev-parse", "HEAD"], cwd=folder, text=True, stderr=subprocess.DEVNULL
         ).strip()
     return None
-
-
-def _markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>!#&~|$:@]", r"\\\g<0>", text)
-
-
-def _curves(history: History) -> dict[str, Curve]:
-    columns = {"cost": history.cost, history.distance_name: history.distance, "val_cost": history.val_cost}
-    rows = _charted_rows(history.check, history.distance)
-    steps = history.check[rows].tolist()
-    return {
-        names.CURVES[name]: Curve(
-            steps, np.nan_to_num(values[rows]).tolist() if name == "val_cost" else values[rows].tolist()
-        )
-        for name, values in columns.items()
-        if values is not None
-    }
-
-
-def _charted_rows(checks: Integers, distance: Floats) -> Integers | slice:
-    """Beyond 300 points: the early shape, an even spread, the worst point and the last."""
-    if len(checks) <= MOST_CURVE_POINTS:
-        return slice(None)
-    spread = np.searchsorted(checks, _charted_steps(int(checks[-1])))
-    return np.unique(np.append(spread, [distance.argmax(), len(checks) - 1]))
-
-
-@lru_cache(maxsize=64)
-def _charted_steps(last: int) -> Integers:
-    """Steps that seeds share though they stop at different times, so that their curves can be averaged."""
-    stride = 1 << (last // 200).bit_length()
-    spread = np.arange(0, last, stride)
-    spread += np.bitwise_count(spread) % 2  # Some are odd, so that a cost that alternates shows it.
-    early = np.unique(np.round(50 * 1.25 ** np.arange(40)))
-    return np.concatenate(
-        [np.arange(50), early[early < min(last, 8 * stride)], spread[spread < last]]
-    ).astype(np.int64)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from gdlab.analysis import advice, ranking
+from gdlab.analysis import advice, ranking, selection
 from gdlab.config.harness import Harness
 from gdlab.config.run_config import RunConfig
 from gdlab.core.descent.solution import Solution
@@ -23,6 +23,7 @@ from gdlab.study.progress import Progress
 from gdlab.study.recording import make_entry, make_record, make_run
 from gdlab.tracking import Store, open_store
 from gdlab.tracking.lookup import read_record
+from gdlab.ui.publishing import add_figures, publish
 
 MOST_FIXES = 100
 """How many of the records that one command returns may have a fix that takes trial runs."""
@@ -61,6 +62,8 @@ class Study:
     ) -> None:
         self._store, self._experiment = store, harness.experiment
         self._executor, self._progress, self._wants_records, self._plots = executor, progress, records, plots
+        self._question = harness.question
+        self._draws_leaders = harness.plots and not store.local  # For a file, the UI's server does.
         self.ledger = Ledger(store, harness.experiment, harness.reuse)
         self._jobs: dict[str, Job] = {}
         self._reused: set[str] = set()
@@ -81,9 +84,23 @@ class Study:
         return [self.ledger.runs[job.key] for job in jobs]
 
     def results(self) -> StudyResults:
-        notes, runs = self.ledger.retire_outdated(), [self.ledger.runs[key] for key in self._jobs]
+        notes, runs = self._publish(), [self.ledger.runs[key] for key in self._jobs]
         records = [self._record(run) for run in runs] if self._wants_records else []
         return StudyResults(self._experiment, runs, self._jobs, len(self._reused), records, notes)
+
+    def _publish(self) -> list[str]:
+        """Show the outcome in MLflow. Returns notes on the runs that counted until now, and are outdated."""
+        try:
+            if self._question:
+                self._store.tag_experiment(self._experiment, {names.QUESTION: self._question})
+            if (chosen := self.ledger.settle()) is None:
+                return []
+            boards = publish(self._store, self._experiment, chosen).boards
+            if self._draws_leaders:
+                add_figures(self._store, boards)
+        except StoreError as error:
+            return [f"The runs are stored, but MLflow's ranks wait for the next sweep or `gdlab ui`. {error}"]
+        return selection.set_aside_notes((run, reason) for run, reason in chosen.outdated if run.current)
 
     def _record(self, run: Run) -> Record:
         if run.key not in self._reused:
@@ -109,7 +126,8 @@ class Study:
             ending, diagnosis = Failure.of(error), None
             record = make_record(job, ending, diagnosis)
         run = make_run(self._experiment, job, ending, record, diagnosis)
-        entry = make_entry(job.name, run, record, ending.history if isinstance(ending, Solution) else None)
+        history = ending.history if isinstance(ending, Solution) else None
+        entry = make_entry(job, run, record, history, with_epochs=not self._store.local)
         if self._wants_records:
             self._records[job.key] = record
         if isinstance(ending, Failure):
@@ -118,7 +136,8 @@ class Study:
             from gdlab.report.figures.progress import run_figure  # matplotlib is slow to import.
 
             figure = run_figure(job.name, record, ending.history)
-            entry = replace(entry, artifacts={**entry.artifacts, names.FIGURE_FILE: figure})
+            tags = {**entry.tags, names.FIGURE: names.FIGURE_FILE}
+            entry = replace(entry, tags=tags, artifacts={**entry.artifacts, names.FIGURE_FILE: figure})
         return run, entry
 
 

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from gdlab.errors import InputError, StoreError
 from gdlab.records import names
-from gdlab.records.entry import Entry
+from gdlab.records.entry import ID_DIGITS, Entry
 from gdlab.tracking.location import artifact_root, mlflow_uri
 from gdlab.tracking.redaction import redact
 
@@ -38,13 +38,26 @@ def fit_values(values: Mapping[str, str], limit: int) -> dict[str, str]:
     return {key: fit_text(value, limit) for key, value in values.items()}
 
 
+def split_tags(tags: Mapping[str, str | None], limit: int) -> tuple[dict[str, str], list[str]]:
+    """Those to set, cut to length, and the keys of those to remove."""
+    kept = {key: value for key, value in tags.items() if value is not None}
+    return fit_values(kept, limit), [key for key in tags if key not in kept]
+
+
+def with_run_id(entry: Entry, run_id: str) -> dict[str, str]:
+    """The entry's description, whose commands name the run by the id that the store has given it."""
+    if (text := entry.tags.get(names.DESCRIPTION)) is None:
+        return {}
+    return {names.DESCRIPTION: text.replace(entry.id[:ID_DIGITS], run_id[:ID_DIGITS])}
+
+
 def as_stored(entry: Entry) -> Entry:
     """The entry within MLflow's limits, and with the tags that a store adds."""
     name = fit_text(entry.name, NAME_LIMIT) or entry.id
     tags = {**entry.tags, names.RUN_NAME: name, names.USER: _USER, names.ENTRY: entry.id}
-    return replace(
-        entry, name=name, params=fit_values(entry.params, PARAM_LIMIT), tags=fit_values(tags, TAG_LIMIT)
-    )
+    dataset = entry.dataset and replace(entry.dataset, name=fit_text(entry.dataset.name, NAME_LIMIT))
+    params = fit_values(entry.params, PARAM_LIMIT)
+    return replace(entry, name=name, params=params, tags=fit_values(tags, TAG_LIMIT), dataset=dataset)
 
 
 def status(entry: Entry) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from gdlab.errors import GdlabError, StoreError
-from gdlab.records.entry import Curve, Entry
+from gdlab.records.entry import Curve, DatasetInput, Entry
 from gdlab.tracking.files import draft_of, locked, publish
 from gdlab.tracking.location import mlflow_uri, outputs_folder
 from gdlab.tracking.redaction import redact
@@ -32,7 +32,7 @@ class PendingWrite:
 
 @dataclass(frozen=True, slots=True)
 class Spool:
-    """A folder with a file for each pending. A pending may be sent twice, which must do no harm."""
+    """A folder with a file for each write. A write may be sent twice, which must do no harm."""
 
     folder: Path
 
@@ -99,6 +99,7 @@ def _read(file: Path) -> PendingWrite:
             **entry
             | {"curves": {key: Curve(**curve) for key, curve in entry["curves"].items()}}
             | {"artifacts": _decoded(entry["artifacts"])}
+            | {"dataset": entry.get("dataset") and DatasetInput(**entry["dataset"])}
         )
         for entry in pending["entries"]
     ]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Self
 
 from gdlab.errors import StoreError
-from gdlab.records.entry import Entry, StoredRun
+from gdlab.records.entry import Amendment, Entry, StoredRun
 
 
 class Store(ABC):
@@ -14,6 +14,8 @@ class Store(ABC):
 
     location: str
     """Where the store is, fit to be shown: without passwords or tokens."""
+    local: bool
+    """Whether it is a file, which has no UI but the one that `gdlab ui` starts."""
 
     @abstractmethod
     def experiments(self) -> dict[str, str]:
@@ -28,7 +30,11 @@ class Store(ABC):
         """Create the experiment if need be, and mark it as the one used last."""
 
     @abstractmethod
-    def tag_experiment(self, experiment: str, tags: Mapping[str, str]) -> None: ...
+    def experiment_tags(self, experiment: str) -> dict[str, str]: ...
+
+    @abstractmethod
+    def tag_experiment(self, experiment: str, tags: Mapping[str, str | None]) -> None:
+        """None removes a tag."""
 
     @abstractmethod
     def index(self, experiment: str, tags: Collection[str]) -> dict[str, dict[str, str]]:
@@ -56,6 +62,10 @@ class Store(ABC):
 
     @abstractmethod
     def tag_runs(self, ids: Collection[str], tags: Mapping[str, str]) -> None: ...
+
+    @abstractmethod
+    def amend(self, amendments: Mapping[str, Amendment]) -> None:
+        """By run id."""
 
     @abstractmethod
     def read_artifact(self, run_id: str, name: str) -> bytes: ...

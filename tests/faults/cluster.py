@@ -6,7 +6,7 @@ import sys
 import psutil
 from distributed import Client
 
-from gdlab.tracking.ui.server import HOST, free_port
+from gdlab.ui.server import HOST, free_port
 from tests.faults.processes import PATIENCE_SECONDS
 
 # Each worker notes the sets of rows and the problems that it unpickles.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gdlab.records import names
 from gdlab.tracking import open_store
-from gdlab.tracking.ui.server import HOST, free_port
+from gdlab.ui.server import HOST, free_port
 from tests.command import answer, gdlab
 from tests.faults.processes import Command, until
 from tests.faults.stored import bits, query, run_ids

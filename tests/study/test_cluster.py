@@ -8,7 +8,7 @@ import pytest
 
 from gdlab.study.parallel import cluster as backend
 from gdlab.study.parallel import executor
-from gdlab.tracking.ui.server import HOST, free_port
+from gdlab.ui.server import HOST, free_port
 from tests.command import answer, gdlab
 from tests.faults.cluster import DaskCluster
 from tests.faults.processes import Command, until

@@ -32,7 +32,7 @@ def test_the_lectures_run_and_what_mlflow_holds_of_it(folder):
     stored = mlflow.get_run(run["run_id"])
     assert stored.info.status == "FINISHED"
     assert mlflow.get_experiment(stored.info.experiment_id).name == "portland"
-    assert [stored.data.metrics[f"theta/{j}"] for j in range(3)] == run["theta"]
+    assert [stored.data.metrics[f"theta/{j}"] for j in ("intercept", "size", "bedrooms")] == run["theta"]
     assert (
         stored.data.params.items() >= {"alpha": "0.01", "optimizer.name": "gd", "batch_size": "full"}.items()
     )

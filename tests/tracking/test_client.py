@@ -11,7 +11,7 @@ from gdlab.errors import InputError, StoreError
 from gdlab.records import names
 from gdlab.tracking import open_store
 from gdlab.tracking.client import probe
-from gdlab.tracking.ui.server import HOST, free_port
+from gdlab.ui.server import HOST, free_port
 from tests.servers import PASSWORD, execute
 from tests.tracking.samples import assert_whole, entries, entry, finish, public_client, python
 
@@ -79,7 +79,6 @@ def test_what_a_dead_store_missed_is_delivered_once(kind, request, name, monkeyp
     try:
         ids = store.write(name, late[:2], once=True) + store.write(name, late[2:], once=True)
         store.tag_runs([early_id], {"gdlab.current": "false"})
-        store.tag_experiment(name, {"note": "late"})
         store.write_artifacts(ids[0], {"plot.png": b"png"})
         with pytest.raises(StoreError, match=r"3 results wait .* next gdlab command") as failure:
             store.close()
@@ -94,7 +93,6 @@ def test_what_a_dead_store_missed_is_delivered_once(kind, request, name, monkeyp
         assert [run.tags[names.ENTRY] for run in delivered] == ids
         assert early.tags["gdlab.current"] == "false"
         assert store.read_artifact(store.find(ids[0])[0].id, "plot.png") == b"png"
-    assert public_client(uri).get_experiment_by_name(name).tags["note"] == "late"
     assert not spooled()
 
 

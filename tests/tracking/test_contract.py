@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from gdlab.errors import InputError, StoreError
 from gdlab.records import names
-from gdlab.records.entry import Curve
+from gdlab.records.entry import Amendment, Curve, DatasetInput
 from gdlab.tracking import open_store
 from tests.servers import PASSWORD
 from tests.tracking.samples import assert_whole, entries, entry, public_client
@@ -113,6 +114,34 @@ def test_tags_are_added_and_replaced(uri, store, name):
     for value in ("old", "v" * 15_000):
         store.tag_experiment(name, {"view": value})
     assert public_client(uri).get_experiment_by_name(name).tags["view"] == "v" * 15_000
+    store.tag_experiment(name, {"view": None, "other": "x"})
+    assert store.experiment_tags(name).keys() & {"view", "other"} == {"other"}
+
+
+def test_a_run_has_its_dataset_and_can_be_amended(uri, store, name):
+    data = DatasetInput("flats é", "abc", "local", '{"uri": "flats.csv"}', '{"num_rows": 3}')
+    written = entries(2, dataset=data, tags={"old": "x"})
+    written[0] = replace(written[0], tags={**written[0].tags, names.DESCRIPTION: f"See {written[0].id[:12]}"})
+    first, second = store.write(name, written, once=False)
+    axis = Amendment(curves={"epoch": Curve([0, 1], [0.0, 0.5])}, at_ms=0)
+    for amendment in (
+        axis,
+        axis,
+        Amendment({names.RUN_NAME: "#1 α", "old": None}, {"median": 9.0}, at_ms=1),
+        Amendment(metrics={"median": 3.0}, artifacts={"run.png": b"png"}),
+    ):
+        store.amend({first: amendment})
+    client = public_client(uri)
+    run = client.get_run(first)
+    assert (run.info.run_name, run.data.metrics["median"], "old" in run.data.tags) == ("#1 α", 3, False)
+    assert run.data.tags[names.DESCRIPTION] == f"See {first[:12]}"
+    assert [point.value for point in client.get_metric_history(first, "epoch")] == [0, 0.5]
+    assert store.read_artifact(first, "run.png") == b"png"
+    found = client.search_runs([run.info.experiment_id], "dataset.digest = 'abc'")
+    assert {each.info.run_id: each.inputs.dataset_inputs[0].dataset.name for each in found} == {
+        first: "flats é",
+        second: "flats é",
+    }
 
 
 def test_artifacts_are_added_within_their_run(store, name):

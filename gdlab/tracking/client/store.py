@@ -14,11 +14,11 @@ from mlflow.exceptions import MlflowException
 
 from gdlab.errors import InputError, StoreError
 from gdlab.records import names
-from gdlab.records.entry import Entry, StoredRun
+from gdlab.records.entry import Amendment, Entry, StoredRun
 from gdlab.tracking import conventions
 from gdlab.tracking.client.calls import call_each, cause_of, explained
-from gdlab.tracking.client.upload import upload_files, upload_run
-from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values
+from gdlab.tracking.client.upload import amend_run, upload_files, upload_run
+from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values, split_tags
 from gdlab.tracking.files import locked
 from gdlab.tracking.location import artifact_root, mlflow_uri
 from gdlab.tracking.redaction import redact
@@ -34,6 +34,8 @@ _IDS_PER_SEARCH = 200
 
 class ClientStore(Store):
     """New runs go to the spool first. After one failure, all writes stay there and reads are refused."""
+
+    local = False
 
     def __init__(self, location: Path | str) -> None:
         self.location = redact(str(location))
@@ -78,8 +80,18 @@ class ClientStore(Store):
         self._send(PendingWrite(experiment, tags=conventions.usage_tags(self._target)))
         self._before_prepare[experiment] = {run.id for run in self.runs(experiment)}
 
-    def tag_experiment(self, experiment: str, tags: Mapping[str, str]) -> None:
-        self._amend(PendingWrite(experiment, tags=fit_values(tags, EXPERIMENT_TAG_LIMIT)))
+    def experiment_tags(self, experiment: str) -> dict[str, str]:
+        with self._calling():
+            found = self._client.get_experiment_by_name(experiment)
+        return dict(found.tags) if found else {}
+
+    def tag_experiment(self, experiment: str, tags: Mapping[str, str | None]) -> None:
+        kept, removed = split_tags(tags, EXPERIMENT_TAG_LIMIT)
+        self._send(PendingWrite(experiment, tags=kept))
+        if removed:
+            with self._calling():
+                experiment_id = self._ensure_experiment(experiment)
+                self._each(partial(self._client.delete_experiment_tag, experiment_id), removed)
 
     def index(self, experiment: str, tags: Collection[str]) -> dict[str, dict[str, str]]:
         return {
@@ -135,7 +147,11 @@ class ClientStore(Store):
 
     def tag_runs(self, ids: Collection[str], tags: Mapping[str, str]) -> None:
         if ids:
-            self._amend(PendingWrite(run_ids=list(ids), tags=fit_values(tags, TAG_LIMIT)))
+            self._send_or_spool(PendingWrite(run_ids=list(ids), tags=fit_values(tags, TAG_LIMIT)))
+
+    def amend(self, amendments: Mapping[str, Amendment]) -> None:
+        with self._calling():
+            self._each(lambda item: amend_run(self._client, *item), [*amendments.items()])
 
     def read_artifact(self, run_id: str, name: str) -> bytes:
         conventions.validate_artifact_name(name)
@@ -148,7 +164,7 @@ class ClientStore(Store):
     def write_artifacts(self, run_id: str, files: Mapping[str, bytes]) -> None:
         for name in files:
             conventions.validate_artifact_name(name)
-        self._amend(PendingWrite(run_ids=[run_id], files=files))
+        self._send_or_spool(PendingWrite(run_ids=[run_id], files=files))
 
     def close(self) -> None:
         self._raise_if_failed()
@@ -183,7 +199,7 @@ class ClientStore(Store):
             partial(self._client.search_experiments, filter_string=f"tags.`{names.LAST_USED}` LIKE '%'")
         )
 
-    def _amend(self, pending: PendingWrite) -> None:
+    def _send_or_spool(self, pending: PendingWrite) -> None:
         if not self._failure:
             with self._noting_failure():
                 self._send(pending)
@@ -191,7 +207,7 @@ class ClientStore(Store):
             self._spool.add(pending)
 
     def _send(self, pending: PendingWrite, earlier: Container[str] | None = None) -> list[str]:
-        """Carry the pending out, and return the run ids of its entries."""
+        """Carry the write out, and return the run ids of its entries."""
         with self._calling():
             if pending.run_ids:
                 self._each(partial(self._add_to_run, pending), pending.run_ids)

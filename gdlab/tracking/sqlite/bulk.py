@@ -1,12 +1,14 @@
 """Runs as rows of MLflow's tables, written without MLflow."""
 
 import sqlite3
-from collections.abc import Mapping
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from functools import cache
 
 from gdlab.records import names
-from gdlab.records.entry import Entry
-from gdlab.tracking.conventions import status
+from gdlab.records.entry import Amendment, DatasetInput, Entry
+from gdlab.tracking.conventions import TAG_LIMIT, split_tags, status, with_run_id
 from gdlab.tracking.sqlite.database import insert
 
 _COLUMNS = {
@@ -19,6 +21,9 @@ _COLUMNS = {
     "experiments": "experiment_id, name, artifact_location, lifecycle_stage, creation_time, "
     "last_update_time, workspace",
     "experiment_tags": "key, value, experiment_id",
+    "datasets": "dataset_uuid, experiment_id, name, digest, dataset_source_type, dataset_source, "
+    "dataset_profile, dataset_schema",
+    "inputs": "input_uuid, source_id, destination_id, source_type, destination_type, step",
 }
 _POINTS_PER_STATEMENT = 64  # Few enough for sqlite3 to keep a compiled statement for every length
 
@@ -50,21 +55,61 @@ def insert_runs(db: sqlite3.Connection, experiment_id: str, root: str, runs: Map
     add("runs", [_run_row(run_id, entry, experiment_id, root) for run_id, entry in runs.items()])
     ordered = sorted(runs.items())
     add("params", [(*item, run_id) for run_id, entry in ordered for item in entry.params.items()])
-    add("tags", [(*item, run_id) for run_id, entry in ordered for item in entry.tags.items()])
-    results: list[tuple[object, ...]] = [
-        (key, entry.ended_ms, run_id, 0, float(value), 0)
+    tags = {run_id: {**entry.tags, **with_run_id(entry, run_id)} for run_id, entry in ordered}
+    add("tags", [(*item, run_id) for run_id, own in tags.items() for item in own.items()])
+    _insert_metrics(db, [(run_id, entry.ended_ms, entry) for run_id, entry in ordered], "FAIL")
+    datasets = {
+        each: _dataset_id(db, experiment_id, each) for each in {e.dataset for _, e in ordered} if each
+    }
+    links: list[tuple[object, ...]] = [
+        (run_id, datasets[entry.dataset], run_id, "DATASET", "RUN", 0)
         for run_id, entry in ordered
-        for key, value in entry.metrics.items()
+        if entry.dataset
     ]
-    add("metrics", results)
+    add("inputs", links)
+
+
+def amend_runs(db: sqlite3.Connection, amendments: Mapping[str, Amendment]) -> None:
+    ordered = sorted(amendments.items())
+    tags = {run_id: split_tags(each.tags, TAG_LIMIT) for run_id, each in ordered}
+    rows = [(*item, run_id) for run_id, (kept, _) in tags.items() for item in kept.items()]
+    insert(db, f"tags ({_COLUMNS['tags']})", rows, "REPLACE")
+    db.executemany(
+        "DELETE FROM tags WHERE key = ? AND run_uuid = ?",
+        [(key, run_id) for run_id, (_, removed) in tags.items() for key in removed],
+    )
+    db.executemany(
+        "UPDATE runs SET name = ? WHERE run_uuid = ?",
+        [(name, run_id) for key, name, run_id in rows if key == names.RUN_NAME],
+    )
+    _insert_metrics(db, [(run_id, each.at_ms, each) for run_id, each in ordered], "REPLACE")
+
+
+def _insert_metrics(
+    db: sqlite3.Connection, runs: Sequence[tuple[str, int, Entry | Amendment]], on_conflict: str
+) -> None:
+    """`runs` holds each one's id and time."""
+    results: list[tuple[object, ...]] = [
+        (key, ms, run_id, 0, float(value), 0)
+        for run_id, ms, run in runs
+        for key, value in run.metrics.items()
+    ]
+    insert(db, f"metrics ({_COLUMNS['metrics']})", results, on_conflict)
     ends: list[tuple[object, ...]] = []
-    for run_id, entry in ordered:
-        for key, curve in entry.curves.items():
+    for run_id, ms, run in runs:
+        for key, curve in run.curves.items():
             steps, values = list(map(int, curve.steps)), list(map(float, curve.values))
             if steps:
-                _insert_curve(db, (key, entry.ended_ms, run_id), steps, values)
-                ends.append((key, entry.ended_ms, run_id, *max(zip(steps, values, strict=True)), 0))
-    add("latest_metrics", results + ends)
+                _insert_curve(db, (key, ms, run_id), steps, values)
+                ends.append((key, ms, run_id, *max(zip(steps, values, strict=True)), 0))
+    insert(db, f"latest_metrics ({_COLUMNS['latest_metrics']})", results + ends, on_conflict)
+
+
+def _dataset_id(db: sqlite3.Connection, experiment_id: str, dataset: DatasetInput) -> str:
+    row = (uuid.uuid4().hex, experiment_id, *astuple(dataset), None)
+    insert(db, f"datasets ({_COLUMNS['datasets']})", [row], "IGNORE")
+    query = "SELECT dataset_uuid FROM datasets WHERE experiment_id = ? AND name = ? AND digest = ?"
+    return str(db.execute(query, row[1:4]).fetchone()[0])
 
 
 def _run_row(run_id: str, entry: Entry, experiment_id: str, root: str) -> tuple[object, ...]:

@@ -70,17 +70,22 @@ def transaction(db: sqlite3.Connection, patience: float = PATIENCE_SECONDS) -> I
         yield
 
 
-def insert(db: sqlite3.Connection, target: str, rows: Sequence[tuple[object, ...]]) -> None:
+def insert(
+    db: sqlite3.Connection, target: str, rows: Sequence[tuple[object, ...]], on_conflict: str = "FAIL"
+) -> None:
     """Insert many rows with each statement, which is far quicker than `executemany`."""
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
         chunk = rows[start : start + _ROWS_PER_STATEMENT]
-        db.execute(_insert_statement(target, len(chunk[0]), len(chunk)), tuple(chain.from_iterable(chunk)))
+        statement = _insert_statement(on_conflict, target, len(chunk[0]), len(chunk))
+        db.execute(statement, tuple(chain.from_iterable(chunk)))
 
 
 @cache
-def _insert_statement(target: str, columns: int, rows: int) -> str:
-    # OR FAIL spares SQLite a journal for each statement. The transaction is rolled back anyway.
-    return f"INSERT OR FAIL INTO {target} VALUES " + ",".join([f"({','.join('?' * columns)})"] * rows)
+def _insert_statement(on_conflict: str, target: str, columns: int, rows: int) -> str:
+    # Unlike ABORT, FAIL spares SQLite a journal for each statement. The transaction is rolled back anyway.
+    return f"INSERT OR {on_conflict} INTO {target} VALUES " + ",".join(
+        [f"({','.join('?' * columns)})"] * rows
+    )
 
 
 @contextmanager

@@ -10,13 +10,13 @@ from typing import Any
 
 from gdlab.errors import StoreError
 from gdlab.records import names
-from gdlab.records.entry import Entry, StoredRun
+from gdlab.records.entry import Amendment, Entry, StoredRun
 from gdlab.tracking import conventions
-from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values
+from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values, split_tags
 from gdlab.tracking.location import artifact_root
 from gdlab.tracking.spool import PendingWrite, spool_for
 from gdlab.tracking.sqlite.artifacts import folder_of, write_files, writing_meanwhile
-from gdlab.tracking.sqlite.bulk import insert_runs, run_id_of
+from gdlab.tracking.sqlite.bulk import amend_runs, insert_runs, run_id_of
 from gdlab.tracking.sqlite.database import PATIENCE_SECONDS, explained, is_writable, transaction
 from gdlab.tracking.store import Store
 
@@ -32,6 +32,8 @@ _LISTED = "(SELECT value FROM json_each(?))"
 
 
 class SqliteStore(Store):
+    local = True
+
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
         self.location = str(path)
         self._db = db
@@ -72,13 +74,19 @@ class SqliteStore(Store):
         [(last_row,)] = self._query("SELECT coalesce(max(rowid), 0) FROM runs")
         self._newcomers[experiment] = (last_row, {})
 
-    def tag_experiment(self, experiment: str, tags: Mapping[str, str]) -> None:
+    def experiment_tags(self, experiment: str) -> dict[str, str]:
+        query = "SELECT key, value FROM experiment_tags WHERE experiment_id = ?"
+        return dict(self._query(query, self.experiment_id(experiment)))
+
+    def tag_experiment(self, experiment: str, tags: Mapping[str, str | None]) -> None:
         with explained(self._path), transaction(self._db):
             self._set_experiment_tags(self._ensure_experiment(experiment), tags)
 
     def index(self, experiment: str, tags: Collection[str]) -> dict[str, dict[str, str]]:
         query = f"SELECT runs.run_uuid FROM {_WHOLE_RUNS} AND experiment_id = ? {_OLDEST_FIRST}"
         ids = [run_id for (run_id,) in self._query(query, self.experiment_id(experiment))]
+        if not tags:
+            return {run_id: {} for run_id in ids}
         return self._values("tags", ids, f"AND key IN {_LISTED}", json.dumps(list(tags)))
 
     def runs(self, experiment: str, ids: Collection[str] | None = None) -> list[StoredRun]:
@@ -110,6 +118,14 @@ class SqliteStore(Store):
                 "SELECT ?, ?, run_uuid FROM runs WHERE run_uuid = ?",
                 [(*tag, run_id) for tag in fit_values(tags, TAG_LIMIT).items() for run_id in ids],
             )
+
+    def amend(self, amendments: Mapping[str, Amendment]) -> None:
+        if amendments:
+            with explained(self._path), transaction(self._db):
+                amend_runs(self._db, amendments)
+                for run_id, amendment in amendments.items():
+                    if amendment.artifacts:
+                        write_files(self._folder(run_id), amendment.artifacts)
 
     def read_artifact(self, run_id: str, name: str) -> bytes:
         conventions.validate_artifact_name(name)
@@ -168,10 +184,15 @@ class SqliteStore(Store):
             self._set_experiment_tags(experiment_id, conventions.usage_tags(self._path))
         return experiment_id
 
-    def _set_experiment_tags(self, experiment_id: str, tags: Mapping[str, str]) -> None:
+    def _set_experiment_tags(self, experiment_id: str, tags: Mapping[str, str | None]) -> None:
+        kept, removed = split_tags(tags, EXPERIMENT_TAG_LIMIT)
         self._db.executemany(
             "INSERT OR REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)",
-            [(*tag, experiment_id) for tag in fit_values(tags, EXPERIMENT_TAG_LIMIT).items()],
+            [(*tag, experiment_id) for tag in kept.items()],
+        )
+        self._db.executemany(
+            "DELETE FROM experiment_tags WHERE key = ? AND experiment_id = ?",
+            [(key, experiment_id) for key in removed],
         )
 
     def _write(self, experiment: str, entries: Sequence[Entry], once: bool, patience: float) -> list[str]:

@@ -1,4 +1,4 @@
-"""`mlflow server` in its light mode, as a child process that cannot outlive its parent."""
+"""MLflow's server, as a child process that cannot outlive its parent."""
 
 import os
 import shutil
@@ -8,12 +8,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from tempfile import TemporaryFile
-
-import psutil
 
 from gdlab.errors import StoreError
 from gdlab.tracking.environment import configure_mlflow
@@ -22,7 +20,7 @@ from gdlab.tracking.redaction import redact
 HOST = "127.0.0.1"
 
 _START_SECONDS = 120
-_STOP_SECONDS = 1
+_STORE_VARIABLE = "_MLFLOW_SERVER_FILE_STORE"
 
 
 def free_port(wanted: int = 0) -> int | None:
@@ -33,25 +31,24 @@ def free_port(wanted: int = 0) -> int | None:
 
 
 @contextmanager
-def running_server(port: int, settings: Mapping[str, str]) -> Iterator[subprocess.Popen[bytes]]:
-    """Start the server and wait until it answers.
-
-    `settings` are its environment variables, which unlike arguments are hidden from other users.
-    """
+def running_server(port: int, uri: str, artifact_root: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Start the server and wait until it answers."""
     configure_mlflow()
     environment = {
         **os.environ,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_LOGGING_LEVEL": "ERROR",
         "PATH": _path_without_docker(),
-        **settings,
+        # What `mlflow server` passes to its workers. Unlike arguments, these are hidden from other users.
+        _STORE_VARIABLE: uri,
+        "_MLFLOW_SERVER_ARTIFACT_ROOT": artifact_root,
+        "_MLFLOW_SGI_NAME": "uvicorn",
     }
-    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--no-access-log"]
     with (
         TemporaryFile() as log,
         # Leaving the block closes the server's input, and so does the death of this process.
         subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, "server", *options],
+            [sys.executable, "-P", "-m", __name__, str(port)],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=log,
@@ -60,7 +57,7 @@ def running_server(port: int, settings: Mapping[str, str]) -> Iterator[subproces
         ) as process,
     ):
         deadline = time.monotonic() + _START_SECONDS
-        while not _answers(port):
+        while not answers(port):
             if process.poll() is not None or time.monotonic() > deadline:
                 log.seek(0)
                 last_words = "\n".join(log.read().decode(errors="replace").splitlines()[-3:])
@@ -80,7 +77,7 @@ def _path_without_docker() -> str:
     return os.pathsep.join(folder for folder in folders if not shutil.which("docker", path=folder))
 
 
-def _answers(port: int) -> bool:
+def answers(port: int) -> bool:
     with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, port, timeout=1)) as connection:
         connection.request("GET", "/health")
         return connection.getresponse().status == 200
@@ -89,18 +86,15 @@ def _answers(port: int) -> bool:
 
 def _end_when_input_closes() -> None:
     os.read(sys.stdin.fileno(), 1)
-    workers = psutil.Process().children(recursive=True)
-    for worker in workers:
-        with suppress(psutil.NoSuchProcess):
-            worker.terminate()
-    psutil.wait_procs(workers, timeout=_STOP_SECONDS)
     if sys.platform != "win32":
-        os.killpg(os.getpid(), signal.SIGKILL)  # Also a worker that is stuck, or has only just started
+        os.killpg(os.getpid(), signal.SIGKILL)  # Also whatever MLflow has started
     os._exit(0)
 
 
 if __name__ == "__main__":
     threading.Thread(target=_end_when_input_closes, daemon=True).start()
-    from mlflow.cli import cli
+    import uvicorn
 
-    cli()
+    from gdlab.ui.app import create_app
+
+    uvicorn.run(create_app(os.environ[_STORE_VARIABLE]), host=HOST, port=int(sys.argv[1]), access_log=False)

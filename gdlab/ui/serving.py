@@ -12,7 +12,7 @@ from gdlab.tracking.location import artifact_root, is_server, locate, mlflow_uri
 from gdlab.tracking.opening import open_store
 from gdlab.tracking.redaction import redact
 from gdlab.tracking.sqlite.database import is_writable
-from gdlab.tracking.ui.server import HOST, free_port, running_server
+from gdlab.ui.server import HOST, free_port, running_server
 
 _USUAL_PORT = 5000
 
@@ -21,13 +21,13 @@ _USUAL_PORT = 5000
 class Ui:
     base_url: str
     """Without secrets, and without a slash at the end."""
-    server: Popen[bytes] | None = None
+    process: Popen[bytes] | None = None
     """None where the tracking server has a UI of its own."""
 
     def wait(self) -> None:
         """Block until Ctrl-C, if a server was started."""
-        if self.server:
-            raise StoreError(f"MLflow's server ended by itself, with status {self.server.wait()}.")
+        if self.process:
+            raise StoreError(f"MLflow's server ended by itself, with status {self.process.wait()}.")
 
 
 @contextmanager
@@ -43,12 +43,7 @@ def serve(uri: str | None, port: int | None = None) -> Iterator[Ui]:
     if isinstance(location, Path) and not is_writable(location):
         raise InputError(f"MLflow's UI cannot open the read-only store {location}. Copy its folder first.")
     port = _choose_port(port)
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": mlflow_uri(location),
-        "MLFLOW_DEFAULT_ARTIFACT_ROOT": root,
-        "MLFLOW_SERVE_ARTIFACTS": "false",
-    }
-    with running_server(port, settings) as server:
+    with running_server(port, mlflow_uri(location), root) as server:
         yield Ui(f"http://{HOST}:{port}", server)
 
 

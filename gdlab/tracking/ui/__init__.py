@@ -1,1 +1,0 @@
-"""MLflow's UI: its server, and a ready view of an experiment."""

@@ -1,0 +1,1 @@
+"""MLflow's UI as a comparison of settings: what it shows, and its server."""

@@ -1,0 +1,105 @@
+"""A leaderboard as rows of MLflow's table: one run, the middle seed, stands for each setting."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from gdlab.analysis import leaderboard, looks
+from gdlab.analysis.ranking import Board, Standing
+from gdlab.records import names
+from gdlab.records.run import Run
+
+MOST_NUMBERED = 500
+"""A new winner renames every numbered row, which on a server takes a call for each."""
+_LONGEST_TITLE = 14
+_DIGITS = {"epochs": 10, "val_cost": 10, "gap": 3}  # MLflow cuts a long number off, with its exponent.
+_UNPLACED: dict[str, str | None] = dict.fromkeys([names.ROW, names.RANK, names.BOARD, names.RESULT])
+
+Shown = dict[str, str | float | None]
+"""Tags and metrics by their names in MLflow. None stands for a tag that must not be there."""
+
+
+@dataclass(frozen=True)
+class Row:
+    standing: Standing
+    board: str
+    name: str
+    rank: int | None
+    """Its place in the view, if it is numbered."""
+    listed: bool
+    color: str | None
+
+
+def rows_of(boards: Sequence[Board]) -> list[Row]:
+    """In the view's order: the charted settings, then the rest of each board."""
+    colors, rows = looks.colors(boards), []
+    ranks = {standing: rank for rank, standing in enumerate(_numbered(boards), 1)}
+    for number, (board, title) in enumerate(zip(boards, looks.short_titles(boards), strict=True), 1):
+        listed, heading = set(looks.listed(board)), f"{number}: {leaderboard.title(board)}"
+        for place, (each, label) in enumerate(zip(board.standings, _labels(board), strict=True), 1):
+            name = " ".join(filter(None, [f"#{place}" if each in ranks else "", _clipped(title), label]))
+            rows.append(Row(each, heading, name[:200], ranks.get(each), each in listed, colors.get(each)))
+    return sorted(rows, key=lambda row: row.rank or len(rows))
+
+
+def wanted(row: Row) -> dict[str, Shown]:
+    """How each of the setting's runs should be shown, by its id."""
+    standing, (lead, *others) = row.standing, row.standing.runs
+    shared: Shown = {names.CURRENT: "true", names.BOARD: row.board}
+    shared[names.RANK] = f"{row.rank:06}" if row.rank else None  # Tags sort as text.
+    shared |= {names.COLOR: row.color} if row.color else {}
+    medians = {
+        key: float(f"{spread.median:.{_DIGITS[name]}g}")
+        for name, key in names.MEDIANS.items()
+        if (spread := standing.spread(name))
+    }
+    own: Shown = {names.ROW: "setting" if row.listed else None, names.RESULT: result(standing), **medians}
+    return {
+        lead.id: shared | own | _named(lead, row.name),
+        **{run.id: _UNPLACED | shared | _named(run, None) for run in others},
+    }
+
+
+def set_aside(run: Run) -> Shown:
+    return {**_UNPLACED, names.CURRENT: "false", **_named(run, None)}
+
+
+def changes(run: Run, shown: Mapping[str, str | float | None]) -> Shown:
+    now = {**run.shown, names.CURRENT: str(run.current).lower()}
+    return {key: value for key, value in shown.items() if now.get(key) != value}
+
+
+def result(standing: Standing) -> str:
+    why_not = leaderboard.shortfall(standing)
+    if not standing.params.get("tol"):
+        return why_not or standing.typical.ending
+    return f"{standing.converged}/{len(standing.runs)} converged" + (f": {why_not}" if why_not else "")
+
+
+def _labels(board: Board) -> Iterator[str]:
+    """Some twenty letters show beside the charts, so an α that only follows the other keys goes last."""
+    asked = {(each.params.get("alpha"), each.params.get("alpha_scale")) for each in board.standings}
+    for words in looks.short_labels(board):
+        keys = sorted(words, key=lambda key: key == "alpha" and len(asked) == 1)
+        yield " ".join("full" if words[key] == "batch=full" else words[key] for key in keys)
+
+
+def _numbered(boards: Sequence[Board]) -> list[Standing]:
+    share = max(MOST_NUMBERED // len(boards), 1)
+    rest = [each for board in boards for each in board.standings[:share]]
+    return list(dict.fromkeys([*looks.charted(boards), *rest]))[:MOST_NUMBERED]
+
+
+def _named(run: Run, name: str | None) -> Shown:
+    """None gives the run its own name back. A name that the user has given it in the UI stays."""
+    now, given = str(run.shown.get(names.RUN_NAME, run.name)), run.shown.get(names.GIVEN_NAME)
+    own = now == given if given else re.sub(r" seed=\d+$", "", now) == run.label
+    if not own or not (name or given):
+        return {}
+    return {names.RUN_NAME: name or run.name, names.GIVEN_NAME: name}
+
+
+def _clipped(title: str) -> str:
+    """Files that belong together tend to differ at the start or at the end of their names."""
+    title, half = title.replace(" × ", "×"), _LONGEST_TITLE // 2
+    return title if len(title) <= _LONGEST_TITLE + 4 or "=" in title else f"{title[:half]}…{title[-half:]}"

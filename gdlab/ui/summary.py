@@ -1,0 +1,37 @@
+"""An experiment's description: its question, and the top of each leaderboard."""
+
+import re
+from collections.abc import Sequence
+
+from gdlab.analysis import leaderboard
+from gdlab.analysis.ranking import Board, Ranking
+from gdlab.records.description import as_markdown
+
+_ROOM = 4_000  # Characters: older servers take 5,000 for a tag.
+_TOP_ROWS = 10
+_MARK = "\N{INVISIBLE SEPARATOR}"  # Around gdlab's part of a text that the user can add to
+
+
+def summary(question: str, ranking: Ranking, before: str) -> str:
+    """Whatever the user has written around gdlab's part of the description `before` is kept."""
+    parts = [as_markdown(question[:300])] if question else []
+    rows = max(_TOP_ROWS // max(len(ranking.boards), 1), 3)
+    for part in [*(_board(board, rows) for board in ranking.boards), *map(as_markdown, ranking.notes)]:
+        if sum(map(len, parts)) + len(part) > _ROOM:
+            break
+        parts.append(part)
+    runs = sum(len(standing.runs) for board in ranking.boards for standing in board.standings)
+    parts.append(f"From {runs:,} run{'s' * (runs != 1)}. `gdlab compare` prints the whole leaderboard.")
+    own = _MARK + "\n\n".join(parts) + _MARK
+    text, found = re.subn(f"{_MARK}.*{_MARK}", lambda _: own, before, flags=re.DOTALL)
+    return text if found else f"{before}\n\n{own}".lstrip()
+
+
+def _board(board: Board, count: int) -> str:
+    headings, rows = leaderboard.table(board, count)
+    lines = [_line(headings), "|---" * len(headings) + "|", *map(_line, rows)]
+    return "\n".join([as_markdown(leaderboard.title(board)), "", *lines])
+
+
+def _line(cells: Sequence[str]) -> str:
+    return "|" + "".join(f"{as_markdown(cell)}&emsp;|" for cell in cells)  # MLflow does not pad cells.
