@@ -39,8 +39,9 @@ reuse: true          # take finished runs from the experiment
 plots: true          # log a figure of a single run
 
 tracking:
-  experiment: null   # the name of the experiment file, else of the dataset
+  experiment: null   # MLFLOW_EXPERIMENT_NAME, else the name of the experiment file or of the dataset
   uri: null          # MLFLOW_TRACKING_URI, else outputs/mlflow.db
+  tags: {}           # your own MLflow tags, as in tracking.tags.purpose=talk
 
 parallel:
   n_jobs: -1         # all cores, once the work is worth starting them

@@ -19,7 +19,7 @@ from gdlab.errors import InputError
 MOST_POINTS = 1_000_000
 
 _TEXT_KEYS = re.compile(
-    r"dataset\.(path|target|sheet|separator|decimal)|tracking\.\w+|parallel\.address|\w+\.function"
+    r"dataset\.(path|target|sheet|separator|decimal)|tracking\.(uri|experiment)|parallel\.address|\w+\.function"
 )
 _LIST_KEYS = re.compile(r"dataset\.(features|exclude|categorical|na_values)")
 _HYDRA_SYNTAX = re.compile(r"""['"].*['"]|choice\(.*\)|null|.*\$\{.*""", re.DOTALL)
@@ -74,12 +74,16 @@ def parse(text: str) -> Override:
     head, equals, value = text.partition("=")
     key = head.lstrip("+~")
     prefix = head.removesuffix(key)
+    if key.startswith("tracking.tags."):
+        prefix = prefix or "++"
     if not equals and prefix != "~":
         raise InputError(f"Expected KEY=VALUE, as in alpha=0.1, not '{text}'.")
     if re.match(r"hydra[./]", key):
         raise InputError(
             f"gdlab takes no {key}. For storing and spreading runs it has tracking.* and parallel.*."
         )
+    if key.startswith("tracking.tags.") and prefix != "~" and not _HYDRA_SYNTAX.fullmatch(value):
+        return Override(key, [value], prefix)
     if equals and _TEXT_KEYS.fullmatch(key) and not _HYDRA_SYNTAX.fullmatch(value):
         return Override(key, _names(key, value), prefix)
     try:

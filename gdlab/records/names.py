@@ -1,5 +1,7 @@
 """Every name under which gdlab stores something in MLflow. docs/tracking.md says what each holds."""
 
+import re
+
 # A run's files
 CONFIG_FILE, RESULT_FILE, HISTORY_FILE, FIGURE_FILE = "config.yaml", "result.json", "history.csv", "run.png"
 
@@ -67,3 +69,8 @@ CURVES = {name: f"curve/{name}" for name in ("cost", "gap", "gradient_norm", "va
 EPOCH = "epoch"
 THETA = "theta/"
 MEDIANS = {name: f"median/{name}" for name in ("epochs", "val_cost", "gap")}
+
+
+def is_mlflow_key(key: str) -> bool:
+    """Whether every store takes it as the key of a param or tag. MLflow also reads a key as a path."""
+    return len(key) <= 250 and all(re.fullmatch(r"(?!\.\.|\.$)[\w. -]+", part) for part in key.split("/"))

@@ -62,7 +62,7 @@ class Study:
     ) -> None:
         self._store, self._experiment = store, harness.experiment
         self._executor, self._progress, self._wants_records, self._plots = executor, progress, records, plots
-        self._question = harness.question
+        self._question, self._tags = harness.question, harness.tags
         self._draws_leaders = harness.plots and not store.local  # For a file, the UI's server does.
         self.ledger = Ledger(store, harness.experiment, harness.reuse)
         self._jobs: dict[str, Job] = {}
@@ -74,6 +74,9 @@ class Study:
         """The run of each job."""
         new = [job for job in jobs if job.key not in self._jobs and self._jobs.setdefault(job.key, job)]
         self._reused |= self.ledger.reuse(new)
+        if self._tags:
+            reused = [self.ledger.runs[job.key].id for job in new if job.key in self._reused]
+            self._store.tag_runs(reused, self._tags)
         missing = [job for job in new if job.key not in self._reused]
         self._progress.expect(len(missing))
         with closing(self._executor.compute(missing)) as stream:
@@ -128,6 +131,8 @@ class Study:
         run = make_run(self._experiment, job, ending, record, diagnosis)
         history = ending.history if isinstance(ending, Solution) else None
         entry = make_entry(job, run, record, history, with_epochs=not self._store.local)
+        if self._tags:
+            entry = replace(entry, tags={**self._tags, **entry.tags})
         if self._wants_records:
             self._records[job.key] = record
         if isinstance(ending, Failure):
