@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from gdlab.core.descent.history import History
 from gdlab.errors import GdlabError
+from gdlab.records.record import Record
 from gdlab.records.run import Run
 from gdlab.tracking import Store
 from gdlab.tracking.lookup import read_history, read_record
@@ -32,6 +33,11 @@ class Sources:
             with self._excusing("A curve is left out."):
                 self._histories[run.id] = read_history(self.store, run)
         return self._histories.get(run.id)
+
+    def record(self, run: Run) -> Record | None:
+        with self._excusing("θ is left out."):
+            return read_record(self.store, run)
+        return None
 
     def job(self, run: Run) -> "Job | None":
         """As it was when it ran."""

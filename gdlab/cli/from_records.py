@@ -100,8 +100,13 @@ def report(
         ),
     ] = None,
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="PATH", help="The HTML file. By default in outputs/reports."),
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="The HTML file, or a folder/. By default outputs/reports/.",
+        ),
     ] = None,
     figures: Annotated[Literal["png", "svg"], Option("--format", help="Of the figures.")] = "png",
     data: Data = None,

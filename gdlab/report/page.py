@@ -1,5 +1,6 @@
 """What a report says, and its HTML."""
 
+import re
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,11 @@ from gdlab.records.run import Run
 from gdlab.report.figures.canvas import Chart, Format
 from gdlab.version import __version__
 
+MOST_ROWS = 1000
+"""Of one kind of table, shared among a page's sections."""
+
 _MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
+_FIGURE = re.compile(rb'<img data-file="([a-z\d-]+\.(?:png|svg))" src="data:[^,"]+,([^"]+)"')
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,11 @@ class Listing:
     title: str
     headings: Sequence[str]
     rows: Sequence[Row]
+    left_out: int
+    command: str
+    """It lists all rows, including those that are left out."""
+    deciding: int | None = None
+    """The column that gives the order. On a narrow screen it comes second."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +56,7 @@ class Section:
     lead: str
     command: str | None
     passages: Sequence[Passage]
-    listing: Listing | None
-    charts: Sequence[Chart]
+    parts: Sequence[Listing | Chart]
     traceback: str | None = None
 
 
@@ -62,7 +71,7 @@ class Page:
 
     @property
     def charts(self) -> list[Chart]:
-        return [chart for section in self.sections for chart in section.charts]
+        return [part for section in self.sections for part in section.parts if isinstance(part, Chart)]
 
 
 def top_rows(count: int) -> int:
@@ -70,8 +79,8 @@ def top_rows(count: int) -> int:
     return count if count <= 20 else 10
 
 
-def render(page: Page, images: Mapping[str, bytes], format: Format) -> str:
-    """`images` are the encoded charts, by name."""
+def render(page: Page, wide: Mapping[str, bytes], narrow: Mapping[str, bytes], format: Format) -> str:
+    """The encoded charts come by name. The narrow ones are PNGs in either format."""
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -79,8 +88,17 @@ def render(page: Page, images: Mapping[str, bytes], format: Format) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    sources = {
-        name: f"data:{_MEDIA_TYPES[format]};base64,{b64encode(image).decode()}"
-        for name, image in images.items()
-    }
-    return templates.get_template("page.html").render(page=page, sources=sources, version=__version__)
+    templates.tests["chart"] = lambda part: isinstance(part, Chart)
+    return templates.get_template("page.html").render(
+        page=page, wide=_urls(wide, format), narrow=_urls(narrow, "png"), format=format, version=__version__
+    )
+
+
+def embedded_figures(html: bytes) -> dict[str, bytes]:
+    """The figures of a page that `render` made, in base64, by names such as `gap.png`."""
+    return {name.decode(): image for name, image in _FIGURE.findall(html)}
+
+
+def _urls(images: Mapping[str, bytes], format: Format) -> dict[str, str]:
+    start = f"data:{_MEDIA_TYPES[format]};base64,"
+    return {name: start + b64encode(image).decode() for name, image in images.items()}

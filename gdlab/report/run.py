@@ -20,8 +20,9 @@ from gdlab.report.figures.paths import ThetaPath, paths_chart
 from gdlab.report.figures.progress import progress_chart
 from gdlab.report.figures.scales import number
 from gdlab.report.figures.series import HUES, Series
-from gdlab.report.page import Listing, Page, Row, Section, top_rows
+from gdlab.report.page import Page, Section
 from gdlab.report.paths import RECOMPUTED, batch_path, path_of
+from gdlab.report.theta import theta_listing
 from gdlab.tracking.lookup import read_record
 
 
@@ -37,8 +38,7 @@ def run_page(run: Run, sources: Sources) -> Page:
         " ".join(filter(None, [standing.typical.diagnosis, _ending(record)])),
         commands_for([run])[0],
         [],
-        _theta_listing(record),
-        list(_charts(standing, record, sources)),
+        list(filter(None, [theta_listing("Parameters", run, record), *_charts(standing, record, sources)])),
         record.traceback,
     )
     return Page(f"Run {run.id[:8]}", f"In experiment {run.experiment}", [section], sources.omissions, run)
@@ -58,23 +58,6 @@ def _ending(record: Record) -> str:
         if value is not None
     ]
     return "" if record.cost is None else f"At the end, {', '.join(known)}."
-
-
-def _theta_listing(record: Record) -> Listing | None:
-    if record.theta is None:
-        return None
-    columns = {
-        "θ": record.theta,
-        "θ*": record.optimum_theta,
-        "θ, normalised": record.theta_normalized if record.preprocessing else None,
-    }
-    known = {heading: values for heading, values in columns.items() if values}
-    names = ["(intercept)"] * (len(record.theta) - len(record.features)) + record.features
-    rows = [
-        Row([name, *(number(value, 7) for value in values)], prominent=index < top_rows(len(names)))
-        for index, (name, *values) in enumerate(zip(names, *known.values(), strict=True))
-    ]
-    return Listing("Parameters", ["", *known], rows)
 
 
 def _charts(standing: Standing, record: Record, sources: Sources) -> Iterator[Chart]:

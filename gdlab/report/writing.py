@@ -1,20 +1,21 @@
 """`gdlab report`: one offline page with its figures, saved as files and logged to MLflow."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gdlab.analysis.sources import Sources
 from gdlab.digests import digest
-from gdlab.errors import InputError, StoreError
+from gdlab.errors import StoreError
 from gdlab.records.run import Run
-from gdlab.report.figures.canvas import Format, encode
+from gdlab.report import files
+from gdlab.report.figures.canvas import Format, encode, shrunk
+from gdlab.report.figures.fonts import missing_notes
+from gdlab.report.figures.layout import NARROW, WIDE
 from gdlab.report.page import render
 from gdlab.report.run import run_page
 from gdlab.report.sweep import sweep_page
 from gdlab.tracking import Store
-
-FOLDER = Path("outputs/reports")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Written:
 def write_report(
     store: Store,
     target: str | Run,
-    output: Path | None = None,
+    output: str | None = None,
     figure_format: Format = "png",
     *,
     data: Path | None = None,
@@ -39,36 +40,26 @@ def write_report(
         page, name, artifacts = run_page(target, sources), f"run-{target.id[:8]}", "report"
     else:
         page, name, artifacts = sweep_page(target, sources), _file_name(target), "sweep-report"
-    images = {chart.name: encode(chart.figure, figure_format) for chart in page.charts}
-    html = render(page, images, figure_format).encode()
+    wide, narrow, figures = {}, {}, []
+    for chart in page.charts:
+        figures.append(chart.figure(WIDE))
+        wide[chart.name] = encode(figures[-1], WIDE, figure_format)
+        narrow[chart.name] = shrunk(encode(chart.figure(NARROW), NARROW))
+    page = replace(page, omissions=[*page.omissions, *missing_notes(figures)])
+    html = render(page, wide, narrow, figure_format).encode()
 
-    path = (output or FOLDER).expanduser()
-    path = path / f"{name}.html" if output is None or path.is_dir() else path
-    files = {f"{chart}.{figure_format}": image for chart, image in images.items()}
-    figures = {path.with_name(f"{path.stem}-{file}"): image for file, image in files.items()}
-    _save({path: html, **figures})
-
-    logged = {f"{artifacts}/{file}": content for file, content in {"report.html": html, **files}.items()}
+    path = files.page_path(output, name)
+    paths = files.save(path, html, {f"{chart}.{figure_format}": image for chart, image in wide.items()})
     try:
-        store.write_artifacts(page.run.id, logged)
+        # Only the page, which holds the figures: a store deletes nothing, so their files would go stale.
+        store.write_artifacts(page.run.id, {f"{artifacts}/report.html": html})
         note = f"Logged to MLflow in {artifacts}/ of run {page.run.id[:8]} ({page.run.label})."
     except StoreError as error:
         note = f"The report is not logged to MLflow. {error}"
-    return Written(path, list(figures), [*page.omissions, note])
+    return Written(path, paths, [*page.omissions, note])
 
 
 def _file_name(experiment: str) -> str:
     """A name that had to change gets a digest, so that two experiments never share a file."""
     safe = re.sub(r"[^\w-]+", "-", experiment)[:50].strip("-")
     return safe if safe == experiment else f"{safe or 'experiment'}-{digest(experiment.encode())[:6]}"
-
-
-def _save(files: dict[Path, bytes]) -> None:
-    for path, content in files.items():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {path}: {error.strerror}. Choose another place with --output."
-            ) from error

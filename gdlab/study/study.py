@@ -140,7 +140,7 @@ class Study:
         elif self._plots:
             from gdlab.report.figures.progress import run_figure  # matplotlib is slow to import.
 
-            figure = run_figure(job.name, record, ending.history)
+            figure = run_figure(job.name, record, ending.history, self._progress.notice)
             tags = {**entry.tags, names.FIGURE: names.FIGURE_FILE}
             entry = replace(entry, tags=tags, artifacts={**entry.artifacts, names.FIGURE_FILE: figure})
         return run, entry

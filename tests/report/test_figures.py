@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,36 +11,35 @@ import pytest
 from matplotlib.colors import to_hex
 from PIL import Image
 
-from gdlab.analysis.sources import Sources
 from gdlab.report.figures.canvas import GREY, encode
+from gdlab.report.figures.layout import WIDE
 from gdlab.report.figures.plane import plane_for
 from gdlab.report.figures.progress import run_figure
 from gdlab.report.figures.scales import number
 from gdlab.report.figures.series import HUES
-from gdlab.report.run import run_page
-from gdlab.report.sweep import sweep_page
 from gdlab.solver import solve
-from gdlab.tracking import lookup, open_store
+from gdlab.tracking import open_store
 from tests.command import answer
+from tests.report.pages import run_and_page, sweep_and_page
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
 
+def drawn(page):
+    return {chart.name: SimpleNamespace(**vars(chart), figure=chart.figure(WIDE)) for chart in page.charts}
+
+
 def swept(overrides):
-    """The sweep's runs, its report's first section, and that section's charts by name."""
-    runs = answer(f"sweep {overrides} parallel.n_jobs=1 tracking.experiment=test")["runs"]
-    with open_store(None, create=False) as store:
-        section = sweep_page("test", Sources(store, None, True)).sections[0]
-    return runs, section, {chart.name: chart for chart in section.charts}
+    """The sweep's runs, its leaderboard's rows, and its report's charts by name."""
+    runs, page = sweep_and_page(overrides)
+    rows = next(part.rows for part in page.sections[0].parts if part.title == "Leaderboard")
+    return runs, rows, drawn(page)
 
 
 def ran(overrides):
     """The run, its history, and its report's charts by name."""
-    (result,) = answer(f"run {overrides} plots=false")["runs"]
-    with open_store(None, create=False) as store:
-        run = lookup.find_run(store, result["run_id"])
-        charts = run_page(run, Sources(store, None, True)).charts
-        return result, lookup.read_history(store, run), {chart.name: chart for chart in charts}
+    result, _, history, page = run_and_page(overrides)
+    return result, history, drawn(page)
 
 
 def lines(chart, gid, panel=0):
@@ -52,8 +52,7 @@ def points(chart, gid, panel=0):
 
 
 def legend(chart):
-    boxes = filter(None, (axes.get_legend() for axes in chart.figure.axes))
-    return [" ".join(text.get_text().split()) for box in boxes for text in box.get_texts()]
+    return [" ".join(text.get_text().split()) for text in chart.figure.legends[0].get_texts()]
 
 
 def test_a_run_shows_its_cost_alpha_and_normalised_theta(folder):
@@ -70,9 +69,8 @@ def test_a_run_shows_its_cost_alpha_and_normalised_theta(folder):
     "overrides", ["epochs=20", "alpha=1e200", "alpha=1e40", "objective=parabola init=[4]"]
 )
 def test_the_figure_of_a_single_run_is_a_png_with_the_runs_line(folder, overrides):
-    result, history, _ = ran(overrides)
-    with open_store(None, create=False) as store:
-        stored = lookup.read_record(store, lookup.find_run(store, result["run_id"]))
+    _, stored, history, page = run_and_page(overrides)
+    assert all(chart.figure(WIDE).axes for chart in page.charts)
     image = Image.open(io.BytesIO(run_figure("$x", stored, history)))
     assert image.format == "PNG"
     assert HUES[0] in {to_hex(np.array(color) / 255) for _, color in image.getcolors(2**20)}
@@ -137,18 +135,17 @@ def test_a_gap_of_zero_stays_in_view(folder):
 
 
 def test_a_setting_has_one_colour_throughout_and_in_mlflow(folder):
-    _, section, charts = swept("alpha=0.1,0.3,0.9")
+    _, rows, charts = swept("alpha=0.1,0.3,0.9")
     with open_store(None, create=False) as store:
         stored = {run.params["alpha"]: run.tags["mlflow.runColor"] for run in store.runs("test")}
-    for row in section.listing.rows:
+    for row in rows:
         place, alpha = row.cells[:2]
         drawn = [lines(charts[name], f"#{place} α={alpha}")[0].get_color() for name in ("gap", "paths")]
         assert {row.color, *drawn} == {stored[alpha]}
 
 
 def test_a_large_sweep_colours_a_telling_few(folder):
-    _, section, charts = swept("'alpha=logspace(0.01,2,20)' batch_size=2,4,full epochs=60 tol=1e-2")
-    rows = section.listing.rows
+    _, rows, charts = swept("'alpha=logspace(0.01,2,20)' batch_size=2,4,full epochs=60 tol=1e-2")
     colored = [row for row in rows if row.color != GREY]
     assert [row.color for row in colored] == HUES
     assert colored[0] is rows[0]
@@ -277,7 +274,7 @@ def test_names_stay_text(folder):
     assert legend(charts["progress"])[-2:] == ["θ₁ $\\x$", "θ₂ _a<b>"]
     assert charts["fit"].figure.axes[0].get_xlabel() == "actual é$^$"
     for chart in charts.values():  # As formulas, these names would not even parse.
-        assert ElementTree.fromstring(encode(chart.figure, "svg")).tag.endswith("svg")
+        assert ElementTree.fromstring(encode(chart.figure, WIDE, "svg")).tag.endswith("svg")
 
 
 @pytest.mark.parametrize(

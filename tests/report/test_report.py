@@ -1,14 +1,20 @@
 """`gdlab report`: the page, its files, and what it does without the data."""
 
+import json
 import re
 from base64 import b64decode
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
+from gdlab.report.figures.canvas import GREY, Chart, encode
+from gdlab.report.figures.layout import NARROW
+from gdlab.report.page import render
 from gdlab.tracking import open_store
 from tests.command import answer, gdlab
+from tests.report.pages import sweep_and_page
 
 TABLE = "<b>x</b>,y\n1,2\n2,3\n3,7\n5,8\n"
 RULE = """
@@ -22,14 +28,10 @@ def half(theta, gradient, alpha):
 """
 
 
-class Report(HTMLParser):
-    def __init__(self, arguments=""):
+class Parsed(HTMLParser):
+    def __init__(self, html):
         super().__init__()
-        result = answer(f"report {arguments}")
-        self.path, self.files = Path(result["report"]), [Path(path) for path in result["figures"]]
-        self.figures = [path.stem.removeprefix(f"{self.path.stem}-") for path in self.files]
-        self.tags, self.sources, self._texts = set(), [], []
-        self.html = self.path.read_text(encoding="utf-8")
+        self.html, self.tags, self.sources, self._texts = html, set(), [], []
         self.feed(self.html)
         self.text = " ".join(" ".join(self._texts).split())
 
@@ -41,6 +43,26 @@ class Report(HTMLParser):
         self._texts.append(data)
 
 
+class Report(Parsed):
+    def __init__(self, arguments=""):
+        result = answer(f"report {arguments}")
+        self.path, self.files = Path(result["report"]), [Path(path) for path in result["figures"]]
+        self.figures = [path.stem.removeprefix(f"{self.path.stem}-") for path in self.files]
+        super().__init__(self.path.read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For tests that ask only which figures there are: drawing takes most of a report's time."""
+    monkeypatch.setattr(Chart, "figure", lambda chart, layout: Figure((0.1, 0.1)))
+
+
+def words(page):
+    """A page's text, which needs no figure to be drawn."""
+    blank = dict.fromkeys((chart.name for chart in page.charts), b"")
+    return Parsed(render(page, blank, blank, "png")).text
+
+
 def sweep(overrides, status=0):
     return answer(f"sweep {overrides} parallel.n_jobs=1", status)["runs"]
 
@@ -49,7 +71,7 @@ def run(overrides):
     return answer(f"run {overrides} plots=false")["runs"][0]["run_id"]
 
 
-def test_a_sweeps_page_gives_the_answer_first(folder):
+def test_a_sweeps_page_gives_the_answer_first(folder, undrawn):
     runs = sweep("alpha=0.001,0.3,0.9,1.2 epochs=200")
     report = Report()
     assert report.path == Path("outputs/reports/portland.html")
@@ -72,8 +94,8 @@ def test_a_sweeps_page_gives_the_answer_first(folder):
 @pytest.mark.parametrize(("format", "media"), [("png", "image/png"), ("svg", "image/svg+xml")])
 def test_the_page_holds_its_figures_and_is_logged_with_the_winner(folder, format, media):
     _, winner = sweep("alpha=0.3,0.9")
-    report = Report(f"--format {format} --output site/page.html")
-    assert report.files == [Path(f"site/page-{name}.{format}") for name in ("gap", "paths")]
+    report = Report(f"--format {format} --output site/")
+    assert report.files == [Path(f"site/portland-{name}.{format}") for name in ("gap", "paths")]
     images = [
         b64decode(source.removeprefix(f"data:{media};base64,"), validate=True) for source in report.sources
     ]
@@ -82,7 +104,7 @@ def test_the_page_holds_its_figures_and_is_logged_with_the_winner(folder, format
     assert not re.search(r"https?:|url\(|@import", report.html)
     with open_store(None, create=False) as store:
         assert store.read_artifact(winner["run_id"], "sweep-report/report.html") == report.path.read_bytes()
-        assert store.read_artifact(winner["run_id"], f"sweep-report/gap.{format}") == images[0]
+    assert [path.name for path in folder.glob("outputs/**/sweep-report/*")] == ["report.html"]
 
 
 def test_a_runs_page_has_its_verdict_and_theta(folder):
@@ -111,18 +133,56 @@ def test_a_runs_page_has_its_verdict_and_theta(folder):
     ],
 )
 def test_the_answer_fits_the_sweep(folder, overrides, said):
-    sweep(overrides)
-    assert said in Report().text
+    _, page = sweep_and_page(overrides)
+    assert said in words(page)
+    assert all(encode(chart.figure(NARROW), NARROW) for chart in page.charts)
+
+
+def test_an_experiment_shows_its_leaders_theta(folder):
+    text = words(sweep_and_page("experiment=lecture")[1])
+    assert "θ θ* θ, normalised (intercept) −5.280103 0.006701229 294.8603 size 0.1274962 0.1519288" in text
+    assert text.index("Parameters of #1") < text.index("Leaderboard")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "column"),
+    [
+        ("alpha=0.3,0.9 epochs=100,200", "epochs"),
+        ("alpha=0.3,0.9 tol=0 epochs=5", "gap"),
+        ("objective=himmelblau alpha=0.001,0.002 epochs=5", "gap"),
+        ("dataset.validation=0.25 l2=1,10", "val_cost"),
+    ],
+)
+def test_the_deciding_column_is_the_one_that_gives_the_order(folder, overrides, column):
+    board = sweep_and_page(overrides)[1].sections[0].parts[0]
+    assert board.headings[board.deciding] == column
+
+
+def test_a_large_report_says_what_it_leaves_out_and_what_lists_it(folder, monkeypatch):
+    monkeypatch.setattr("gdlab.report.sweep.MOST_ROWS", 16)
+    monkeypatch.setattr("gdlab.report.sweep.MOST_BOARDS", 2)
+    _, page = sweep_and_page("dataset=diabetes l2=0,1,2 'alpha=logspace(0.001,0.1,20)' epochs=3")
+    (first, *_, theta), _ = (section.parts for section in page.sections)
+    assert [row.cells[0] for row in first.rows[:8]] == list("12345678")
+    assert all(row.color != GREY for row in first.rows[8:])
+    assert len(theta.rows) == 8
+    for said in (
+        "Only the first 2 of the 3 leaderboards are shown: `gdlab compare test --all` lists them all.",
+        f"This page leaves out {20 - len(first.rows)} more: gdlab compare test --all lists all.",
+        f"This page leaves out 3 more: {theta.command} lists all.",
+    ):
+        assert said in words(page)
+    assert gdlab(first.command.removeprefix("gdlab ")).stdout.count("0/1") == 60
+    assert len(json.loads(gdlab(theta.command.removeprefix("gdlab ")).stdout)["runs"][0]["theta"]) == 11
 
 
 def test_each_problem_has_its_own_section(folder):
-    sweep("l2=0,0.1")
-    report = Report()
-    assert report.figures == ["gap", "paths", "gap-2", "paths-2"]
-    assert report.text.count("Leaderboard") == 2
+    _, page = sweep_and_page("l2=0,0.1")
+    assert [chart.name for chart in page.charts] == ["gap", "paths", "gap-2", "paths-2"]
+    assert words(page).count("Leaderboard") == 2
 
 
-def test_names_stay_text_and_make_safe_files(folder):
+def test_names_stay_text_and_make_safe_files(folder, undrawn):
     (folder / "table.csv").write_text(TABLE)
     run_id = run("dataset=file dataset.path=table.csv 'tracking.experiment=\"../<i>é\"'")
     whole, single = Report(), Report(run_id)
@@ -133,7 +193,7 @@ def test_names_stay_text_and_make_safe_files(folder):
     assert not single.tags & {"b", "i"}
 
 
-def test_figures_that_need_the_data_go_when_it_does(folder):
+def test_figures_that_need_the_data_go_when_it_does(folder, undrawn):
     table = folder / "table.csv"
     table.write_text(TABLE)
     run_id = run("dataset=file dataset.path=table.csv")
@@ -148,7 +208,7 @@ def test_figures_that_need_the_data_go_when_it_does(folder):
     assert Report().figures == ["gap"]
 
 
-def test_foreign_code_is_loaded_only_with_trust(folder):
+def test_foreign_code_is_loaded_only_with_trust(folder, undrawn):
     (folder / "mine.py").write_text(RULE)
     sweep("optimizer.function=mine.py:half alpha=0.5")
     (folder / "loaded").unlink()
@@ -182,7 +242,7 @@ def test_a_damaged_history_costs_only_its_curve(folder):
     assert f"history.csv of run {first['run_id'][:8]} is damaged" in report.text
 
 
-def test_a_store_that_takes_no_files_does_not_prevent_the_page(folder):
+def test_a_store_that_takes_no_files_does_not_prevent_the_page(folder, undrawn):
     sweep("alpha=0.9")
     (history,) = folder.glob("outputs/**/history.csv")
     history.with_name("sweep-report").touch()
@@ -191,7 +251,7 @@ def test_a_store_that_takes_no_files_does_not_prevent_the_page(folder):
     assert "26 epochs" in Path(result.stdout.strip()).read_text(encoding="utf-8")
 
 
-def test_a_place_that_cannot_be_written_is_named(folder):
+def test_a_place_that_cannot_be_written_is_named(folder, undrawn):
     sweep("alpha=0.9")
     (folder / "taken").touch()
     assert "Cannot write taken/page.html" in gdlab("report --output taken/page.html", status=2).stderr

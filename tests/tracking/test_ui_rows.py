@@ -91,7 +91,7 @@ def test_the_demo_has_its_question_its_leaderboard_and_the_reports_colours():
     assert charts("batch_vs_sgd") == ["curve/gap", "curve/cost"]
     assert "metrics.`theta/bmi`" in saved_view("batch_vs_sgd")["selectedColumns"]
     with open_store(None, create=False) as store:
-        listing = sweep_page("batch_vs_sgd", Sources(store)).sections[0].listing
+        listing = sweep_page("batch_vs_sgd", Sources(store)).sections[0].parts[0]
     colors = [(row.color, run) for row, run in zip(listing.rows, runs, strict=False) if row.color != GREY]
     assert [color for color, _ in colors] == [run.data.tags["mlflow.runColor"] for _, run in colors] != []
 
@@ -105,7 +105,7 @@ def test_each_problem_has_its_winner_among_the_charted_rows_and_a_view_of_its_ow
     own = shown("two", "Only diabetes")
     assert [run.info.run_name.split()[:2] for run in own] == [[f"#{n}", "diabetes"] for n in range(1, 13)]
     with open_store(None, create=False) as store:
-        second = sweep_page("two", Sources(store)).sections[1].listing.rows[0]
+        second = sweep_page("two", Sources(store)).sections[1].parts[0].rows[0]
     assert second.color == own[0].data.tags["mlflow.runColor"]
 
 

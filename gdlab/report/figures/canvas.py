@@ -1,37 +1,34 @@
-"""What all figures share: one look, fixed layouts, and text that is never taken for a formula."""
+"""What all figures share: one look, text that is never taken for a formula, and how they become images."""
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from textwrap import fill
 from typing import Any, Literal
 
 import matplotlib
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
+from PIL import Image
+
+from gdlab.report.figures.fonts import with_fallbacks
+from gdlab.report.figures.layout import Layout
 
 Format = Literal["png", "svg"]
-Key = tuple[Artist, str]
-"""An entry of a legend."""
 
 INK, MUTED, GREY, FAINT = "#1f2933", "#5f6b78", "#bcc4cd", "#eceff2"
-WIDTH, LEGEND_WIDTH = 9.6, 2.2
-"""In inches."""
+MOST_SHAPES = 2000
+"""More markers or cells than these are a bitmap within an SVG, which would otherwise grow without bound."""
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
     "text.color": INK,
-    "font.size": 9,
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
-    "figure.dpi": 150,
     "savefig.dpi": "figure",
-    "savefig.bbox": None,
     "svg.hashsalt": "gdlab",
     "axes.edgecolor": GREY,
     "axes.labelcolor": MUTED,
@@ -40,7 +37,6 @@ _STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.titlelocation": "left",
-    "axes.titlesize": 10,
     "axes.titley": 1.01,
     "grid.color": FAINT,
     "lines.linewidth": 1.6,
@@ -51,63 +47,67 @@ _STYLE: dict[Any, Any] = {
     "ytick.major.size": 0,
     "xtick.major.pad": 5,
     "legend.frameon": False,
-    "legend.fontsize": 8.5,
     "legend.loc": "upper left",
     "legend.borderaxespad": 0,
-    "legend.labelspacing": 0.7,
+    "legend.columnspacing": 1.2,
 }
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure, with the words that go with it."""
+    """How to draw a figure, and the words that go with it."""
 
     name: str
     title: str
     caption: str
-    figure: Figure
+    draw: Callable[[Layout], Figure]
+
+    def figure(self, layout: Layout) -> Figure:
+        with styled(layout):
+            figure = self.draw(layout)
+            for text in figure.findobj(Text):
+                text.set_fontproperties(with_fallbacks(text.get_fontproperties(), text.get_text()))
+        return figure
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(layout: Layout) -> Iterator[None]:
     """Needed both to build a figure and to encode it, since matplotlib makes ticks at the last moment."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    sizes: dict[Any, Any] = {
+        "figure.dpi": layout.dpi,
+        "font.size": layout.font_size,
+        "axes.titlesize": layout.font_size + 1,
+        "legend.fontsize": layout.font_size - 0.5,
+        "legend.labelspacing": 0.4 if layout.narrow else 0.7,
+    }
+    with matplotlib.rc_context(_STYLE | sizes), warnings.catch_warnings():
+        # `missing_notes` says it once, and in plain words.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
-def panels(
-    count: int = 1, *, height: float = 3.9, right: float = LEGEND_WIDTH, top: float = 0.35
-) -> tuple[Figure, list[Axes]]:
-    """Panels in a row. Margins are fixed, in inches: fitting them would take as long as the drawing."""
-    figure = Figure((WIDTH, height))
-    left, between, bottom = 0.85, 0.8, 0.55
-    width = (WIDTH - left - right - (count - 1) * between) / count
-    starts = [left + index * (width + between) for index in range(count)]
-    return figure, [
-        figure.add_axes((x / WIDTH, bottom / height, width / WIDTH, 1 - (bottom + top) / height))
-        for x in starts
-    ]
-
-
-def key(label: str, color: str, **style: Any) -> Key:
-    return Line2D([], [], color=color, **style), label
-
-
-def legend(axes: Axes, keys: Sequence[Key], letters: int = 25, *, below: bool = False) -> None:
-    """To the right of the axes, or below them in three columns. Labels wrap at that many letters."""
-    anchor, columns = ((-0.02, -0.15), 3) if below else ((1.02, 1), 1)
-    box = axes.legend([handle for handle, _ in keys], [""] * len(keys), bbox_to_anchor=anchor, ncols=columns)
-    for text, (_, label) in zip(box.get_texts(), keys, strict=True):
-        # Given to `legend` itself, a label that starts with "_" may be dropped.
-        text.set_text(fill(label, letters, max_lines=1 if below else 3, placeholder="…"))
-
-
-@styled()
-def encode(figure: Figure, format: Format = "png") -> bytes:
+def encode(figure: Figure, layout: Layout, format: Format = "png") -> bytes:
     content = io.BytesIO()
     options: dict[str, Any] = (
         {"pil_kwargs": {"compress_level": 3}} if format == "png" else {"metadata": {"Date": None}}
     )
-    figure.savefig(content, format=format, **options)
+    with styled(layout):
+        figure.savefig(content, format=format, bbox_inches=_frame(figure), **options)
     return content.getvalue()
+
+
+def shrunk(png: bytes) -> bytes:
+    """In 256 colours, which take a third of the bytes."""
+    image, content = Image.open(io.BytesIO(png)).convert("RGB"), io.BytesIO()
+    image = image.quantize(method=Image.Quantize.FASTOCTREE)
+    # Averaging leaves the background a shade darker than the page.
+    image.putpalette([255 if level > 251 else level for level in image.getpalette() or []])
+    image.save(content, "png")
+    return content.getvalue()
+
+
+def _frame(figure: Figure) -> Bbox:
+    """The figure, grown to hold whatever reaches beyond it."""
+    if any(axes.name == "3d" for axes in figure.axes):  # Only drawing places their labels.
+        figure.draw_without_rendering()
+    return Bbox.union([figure.bbox_inches, figure.get_tightbbox().padded(0.04)])

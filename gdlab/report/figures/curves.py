@@ -1,22 +1,24 @@
 """Settings over the epochs: a median line for each, in a band over its seeds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 
 from gdlab.core.descent.history import History
 from gdlab.core.types import Floats
-from gdlab.report.figures.canvas import GREY, INK, MUTED, Chart, Key, key, legend, panels, styled
+from gdlab.report.figures.canvas import GREY, INK, MUTED, Chart
+from gdlab.report.figures.layout import Key, Layout, key, legend, panels
 from gdlab.report.figures.scales import HUGE, TINY, epoch_axis, span, thinned
 from gdlab.report.figures.series import Series
 
 _THEORY_STYLE: dict[str, Any] = {"linestyle": (0, (1, 2)), "linewidth": 1.2}
-_BADGE_SHARE = 0.022
-"""A badge's width, as a share of the axes'."""
+_BADGE_WIDTH = 0.145
+"""In inches."""
 
 
 @dataclass(frozen=True)
@@ -39,35 +41,42 @@ class Band:
     """Whether θ stands still until the first check."""
 
 
-@styled()
 def gap_chart(all_curves: Sequence[SettingHistories], tol: float | None) -> Chart:
-    figure, (axes,) = panels(height=4.2)
     name = "gap" if all_curves[0].histories[0].has_gap else "gradient norm"
     bands = bands_of(all_curves, lambda history: history.distance)
-    keys = draw_bands(axes, bands, name, goal=tol)
+    theories = [
+        (band, _drawable(item.theory(band.epoch[1:])))
+        for item, band in zip(all_curves, bands, strict=True)
+        if item.theory
+    ]
+    compared = [item.series for item in all_curves if item.series.featured] if len(all_curves) > 1 else []
+    arrivals = {series: spread.median for series in compared if (spread := series.standing.spread("epochs"))}
+
+    def draw(layout: Layout) -> Figure:
+        figure, (axes,) = panels(layout, height=4.2)
+        keys = draw_bands(axes, bands, name, goal=tol)
+        for band, gaps in theories:
+            darker = 0.55 * np.array(to_rgb(band.series.color))
+            axes.plot(band.epoch[1:], gaps, color=darker, zorder=4, gid="theory", **_THEORY_STYLE)
+        if theories:
+            keys.append(key("theory", INK, **_THEORY_STYLE))
+        if tol:
+            axes.axhline(tol, color=MUTED, linewidth=0.8, linestyle="--")
+            keys.append(key(f"tol = {tol:g}", MUTED, linewidth=0.8, linestyle="--"))
+            _mark_arrivals(axes, arrivals, tol)
+        legend(figure, keys, below=layout.narrow)
+        return figure
+
     caption = ["The gap is how far J still is from its optimum."] if name == "gap" else []
     if any(len(item.histories) > 1 for item in all_curves):
         caption += ["A line is the median over seeds, and its band their range."]
-
     if any((item.median <= TINY).any() for item in bands):
         caption += ["An exact 0 is drawn at the bottom."]
-
-    for item, drawn in zip(all_curves, bands, strict=True):
-        if item.theory:
-            epoch, darker = drawn.epoch[1:], 0.55 * np.array(to_rgb(item.series.color))
-            axes.plot(
-                epoch, _drawable(item.theory(epoch)), color=darker, zorder=4, gid="theory", **_THEORY_STYLE
-            )
-    if any(item.theory for item in all_curves):
-        keys.append(key("theory", INK, **_THEORY_STYLE))
+    if theories:
         caption += ["Theory is exact for batch descent; for smaller batches it leaves out their noise."]
-    if tol:
-        axes.axhline(tol, color=MUTED, linewidth=0.8, linestyle="--")
-        keys.append(key(f"tol = {tol:g}", MUTED, linewidth=0.8, linestyle="--"))
-        if len(all_curves) > 1 and _mark_arrivals(axes, [item.series for item in all_curves], tol):
-            caption += ["A numbered disc marks where a setting converged."]
-    legend(axes, keys)
-    return Chart("gap", f"{name.capitalize()} by epoch", " ".join(caption), figure)
+    if tol and arrivals:
+        caption += ["A numbered disc marks where a setting converged."]
+    return Chart("gap", f"{name.capitalize()} by epoch", " ".join(caption), draw)
 
 
 def bands_of(all_curves: Sequence[SettingHistories], column: Callable[[History], Floats]) -> list[Band]:
@@ -129,17 +138,16 @@ def _draw_band(axes: Axes, band: Band, first: float, bottom: float) -> None:
         axes.plot(epoch, median, color=color, linewidth=0.6, alpha=0.6, zorder=1)
 
 
-def _mark_arrivals(axes: Axes, all_series: Sequence[Series], tol: float) -> bool:
-    """Badges that would hide each other are stacked. Returns whether any setting arrived."""
+def _mark_arrivals(axes: Axes, arrivals: Mapping[Series, float], tol: float) -> None:
+    """Badges that would hide each other are stacked, towards the side with more room."""
+    upwards = axes.transData.transform((0, tol))[1] < axes.bbox.y0 + axes.bbox.height / 2
     taken: list[tuple[float, int]] = []
-    for series in all_series:
-        if series.featured and (epochs := series.standing.spread("epochs")):
-            x = axes.transData.transform((epochs.median, tol))[0] / axes.bbox.width
-            blocked = {level for other, level in taken if abs(other - x) < _BADGE_SHARE}
-            level = min(set(range(len(all_series))) - blocked)
-            series.badge(axes, epochs.median, tol, level)
-            taken.append((x, level))
-    return bool(taken)
+    for series, epochs in arrivals.items():
+        x = axes.transData.transform((epochs, tol))[0] / axes.figure.dpi
+        blocked = {level for other, level in taken if abs(other - x) < _BADGE_WIDTH}
+        level = min(set(range(len(arrivals))) - blocked)
+        series.badge(axes, epochs, tol, level if upwards else -level)
+        taken.append((x, level))
 
 
 def _drawable(values: Floats) -> Floats:

@@ -1,39 +1,51 @@
 """A run's hypothesis beside the data."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from gdlab.core.hypothesis import predict
 from gdlab.core.types import Floats
 from gdlab.data import Dataset
-from gdlab.report.figures.canvas import INK, Chart, Key, key, legend, panels, styled
-from gdlab.report.figures.scales import clipped, span
+from gdlab.report.figures.canvas import INK, Chart
+from gdlab.report.figures.layout import Key, Layout, key, legend, panels
+from gdlab.report.figures.scales import span
 from gdlab.report.figures.series import HUES
 
 MOST_POINTS = 2000
 _OPTIMUM_STYLE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2}
 
 
-@styled()
 def fit_chart(data: Dataset, theta: Floats, optimum: Floats) -> Chart:
     """The fitted line for one column, or else predicted against actual. Both θ are in the data's units."""
+    inputs = data.encoding.inputs
+    one_column = len(inputs) == 1 and not inputs[0].levels
+    if one_column:
+        title, caption = "The fitted line", "The run's hypothesis, with the optimum's for comparison."
+    else:
+        title, caption = "Predicted against actual", "A row on the diagonal is predicted exactly."
+    if len(data.y) > MOST_POINTS:
+        caption += f" A random {MOST_POINTS:,} of the {len(data.y):,} training rows are drawn."
+    return Chart("fit", title, caption, partial(_draw, data, theta, optimum, one_column))
+
+
+def _draw(data: Dataset, theta: Floats, optimum: Floats, one_column: bool, layout: Layout) -> Figure:
     parts = {"training rows": _sample(data.X, data.y)}
     if data.X_val is not None and data.y_val is not None:
         parts["held-out rows"] = _sample(data.X_val, data.y_val)
-    figure, (axes,) = panels()
-    target, inputs = clipped(data.target, 40), data.encoding.inputs
-    if len(inputs) == 1 and not inputs[0].levels:
-        title, caption = "The fitted line", "The run's hypothesis, with the optimum's for comparison."
+    figure, (axes,) = panels(layout)
+    if one_column:
         points = {name: (X[:, 0], y) for name, (X, y) in parts.items()}
         keys = _draw_lines(axes, np.concatenate([x for x, _ in points.values()]), theta, optimum, data)
-        labels = clipped(data.features[0], 60), target
+        labels = data.features[0], data.target
     else:
-        title, caption = "Predicted against actual", "A row on the diagonal is predicted exactly."
         points = {name: (y, predict(theta, X)) for name, (X, y) in parts.items()}
         axes.axline((0, 0), slope=1, color=INK, **_OPTIMUM_STYLE)
-        keys, labels = [key("predicted = actual", INK, **_OPTIMUM_STYLE)], (f"actual {target}", "predicted")
+        keys = [key("predicted = actual", INK, **_OPTIMUM_STYLE)]
+        labels = f"actual {data.target}", "predicted"
 
     size, opacity = (3.5, 0.5) if len(data.y) > 300 else (6, 0.85)
     for (name, (x, y)), color, marker in zip(points.items(), HUES, "o^", strict=False):
@@ -44,10 +56,8 @@ def fit_chart(data: Dataset, theta: Floats, optimum: Floats) -> Chart:
     fitted = [line.get_ydata() for line in axes.lines if line.get_gid() == "fit"]
     span(axes, "x", labels[0], xs)
     span(axes, "y", labels[1], np.concatenate([ys, *(fitted or [xs])]))
-    legend(axes, keys)
-    if len(data.y) > MOST_POINTS:
-        caption += f" A random {MOST_POINTS:,} of the {len(data.y):,} training rows are drawn."
-    return Chart("fit", title, caption, figure)
+    legend(figure, keys, below=layout.narrow)
+    return figure
 
 
 def _draw_lines(axes: Axes, x: Floats, theta: Floats, optimum: Floats, data: Dataset) -> list[Key]:

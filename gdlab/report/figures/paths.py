@@ -1,8 +1,8 @@
 """θ's paths on the contours of J and on its bowl."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from gdlab.core.problems.problem import Problem
 from gdlab.core.types import Floats
-from gdlab.report.figures.canvas import GREY, INK, WIDTH, Chart, Key, key, legend, panels, styled
+from gdlab.report.figures.canvas import GREY, INK, Chart
+from gdlab.report.figures.layout import Key, Layout, add_axes, key, legend, new_figure, panels, size_of
 from gdlab.report.figures.plane import Plane, plane_for
 from gdlab.report.figures.scales import HUGE, span, ticks
 
@@ -52,21 +53,26 @@ class _Scene:
         ]
         return [*keys, key("θ*", INK, **_OPTIMUM)] if len(self.optimum) else keys
 
+    @cached_property
+    def terrain(self) -> tuple[Floats, Floats, Floats]:
+        """Kept for both layouts, since a plain function is called for each point."""
+        return _surface(self, 90)
+
     def holds(self, path: Floats) -> Any:
         return ((self.frame[0] <= path) & (path <= self.frame[1])).all(axis=1)
 
 
-@styled()
 def paths_chart(problem: Problem, theta_paths: Sequence[ThetaPath], title: str, remark: str = "") -> Chart:
     plane = plane_for(problem, theta_paths[0].thetas[: 1 if theta_paths[0].diverged else None])
     paths = [plane.project(np.clip(theta_path.thetas, -HUGE, HUGE)) for theta_path in theta_paths]
     optimum = paths[0][:0] if problem.optimum is None else plane.project(problem.optimum[None])
     scene = _Scene(plane, theta_paths, paths, optimum, _frame(theta_paths, paths, optimum))
     if problem.size == 1:
-        figure, caption = _on_a_curve(scene), "Each step on the curve of J."
+        draw, caption = _on_a_curve, "Each step on the curve of J."
     else:
-        figure, caption = _on_a_surface(scene), "On the contours of J, and on its surface."
-    return Chart("paths", title, " ".join(filter(None, [caption, plane.statement, remark])), figure)
+        draw, caption = _on_a_surface, "On the contours of J, and on its surface."
+    caption = " ".join(filter(None, [caption, plane.statement, remark]))
+    return Chart("paths", title, caption, partial(draw, scene))
 
 
 def _frame(theta_paths: Sequence[ThetaPath], paths: Sequence[Floats], optimum: Floats) -> Floats:
@@ -85,31 +91,32 @@ def _frame(theta_paths: Sequence[ThetaPath], paths: Sequence[Floats], optimum: F
     return np.asarray((low + high) / 2 + np.outer([-0.65, 0.65], extent))
 
 
-def _on_a_curve(scene: _Scene) -> Figure:
-    figure, (axes,) = panels()
+def _on_a_curve(scene: _Scene, layout: Layout) -> Figure:
+    figure, (axes,) = panels(layout)
     grid = np.linspace(scene.frame[0], scene.frame[1], 200)
     costs = scene.plane.cost(grid)
     axes.plot(grid[:, 0], costs, color=GREY, linewidth=2.5, gid="cost")
     _draw_paths(axes, scene, lambda points: _lifted(scene.plane, points))
     span(axes, "x", scene.plane.labels[0], scene.frame)
     span(axes, "y", "cost J", costs[np.isfinite(costs)])
-    legend(axes, scene.keys)
+    legend(figure, scene.keys, below=layout.narrow)
     return figure
 
 
-def _on_a_surface(scene: _Scene) -> Figure:
-    height = 4.6 + 0.24 * math.ceil(len(scene.keys) / 3)
-    figure = Figure((WIDTH, height))
-    contours = figure.add_axes((0.095, 1 - 4.0 / height, 0.41, 3.85 / height))
-    _draw_contours(contours, scene)
-    legend(contours, scene.keys, letters=42, below=True)
-    box = (0.52, 1 - 4.2 / height, 0.43, 4.3 / height)
-    _draw_bowl(figure.add_axes(box, projection="3d", computed_zorder=False), scene)
+def _on_a_surface(scene: _Scene, layout: Layout) -> Figure:
+    figure = new_figure(layout, 5.6 if layout.narrow else 4.55)
+    if layout.narrow:
+        contours, bowl = (0.66, 0.1, 2.2, 2.2), (0.1, 2.75, 2.35, 2.35)
+    else:
+        contours, bowl = (0.9, 0.15, 3.95, 3.85), (5.0, 0.05, 4.1, 4.1)
+    _draw_contours(add_axes(figure, *contours), scene)
+    _draw_bowl(add_axes(figure, *bowl, projection="3d", computed_zorder=False), scene)
+    legend(figure, scene.keys, below=True)
     return figure
 
 
 def _draw_contours(axes: Axes, scene: _Scene) -> None:
-    x, y, costs = _surface(scene, 90)
+    x, y, costs = scene.terrain
     # Levels by the area that they enclose suit any function, and space a quadratic's rings evenly.
     levels = np.unique(np.nanquantile(costs, np.linspace(0, 1, 15) ** 2))
     if len(levels) > 2:
@@ -138,8 +145,8 @@ def _draw_bowl(axes: Any, scene: _Scene) -> None:
     axes.grid(False)
     labels = [*scene.plane.names, "J"]
     for axis, label in zip((axes.xaxis, axes.yaxis, axes.zaxis), labels, strict=True):
-        ticks(axis, label, MaxNLocator(4, steps=[1, 2, 5, 10]))
-        axis.set_tick_params(labelsize=7.5, pad=3 if axis is axes.zaxis else -1)
+        ticks(axis, label, MaxNLocator(4 if size_of(axes)[0] > 3 else 3, steps=[1, 2, 5, 10]))
+        axis.set_tick_params(labelsize=axis.label.get_size() - 1, pad=3 if axis is axes.zaxis else -1)
         axis.line.set_color(GREY)
         axis.pane.set_visible(False)
 

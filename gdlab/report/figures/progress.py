@@ -1,5 +1,7 @@
 """One run over its epochs: its cost, α and θ."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,38 +12,49 @@ from gdlab.core.descent.history import History
 from gdlab.core.types import Floats
 from gdlab.records.colors import palette
 from gdlab.records.record import MOST_THETAS, Record
-from gdlab.report.figures.canvas import GREY, INK, Chart, Key, encode, key, legend, panels, styled
-from gdlab.report.figures.scales import HUGE, TINY, clipped, epoch_axis, span, theta_labels, thinned
+from gdlab.report.figures.canvas import GREY, INK, Chart, encode
+from gdlab.report.figures.fonts import missing_notes
+from gdlab.report.figures.layout import WIDE, Key, Layout, key, legend, panels, wrapped
+from gdlab.report.figures.scales import HUGE, TINY, epoch_axis, span, theta_labels, thinned
 
 _RUN_COLOR, *_THETA_COLORS = palette(7)
 
 
-@styled()
-def run_figure(name: str, record: Record, history: History) -> bytes:
-    """A PNG of the cost and of θ over the epochs."""
-    figure = _progress(record, history, with_alpha=False)
-    figure.suptitle(
-        f"{clipped(name, 60)}: {record.verdict}", x=0.02, y=0.97, ha="left", size=10.5, weight="bold"
-    )
-    return encode(figure)
+def run_figure(
+    name: str, record: Record, history: History, notice: Callable[[str], None] = lambda _: None
+) -> bytes:
+    """A PNG of the cost and of θ over the epochs. `notice` hears of characters that no font has."""
+    figure = run_chart(name, record, history).figure(WIDE)
+    for note in missing_notes([figure]):
+        notice(note)
+    return encode(figure, WIDE)
 
 
-@styled()
+def run_chart(name: str, record: Record, history: History) -> Chart:
+    def draw(layout: Layout) -> Figure:
+        figure = _progress(record, history, layout, with_alpha=False)
+        title = f"{wrapped(name, layout.width / 2, 10.5, lines=1)}: {record.verdict}"
+        figure.suptitle(title, x=0.02, y=0.97, ha="left", size=10.5, weight="bold")
+        return figure
+
+    return Chart("run", name, record.verdict, draw)
+
+
 def progress_chart(record: Record, history: History) -> Chart:
     caption = "The cost J, the α of each update, and θ"
     caption += " on normalised features, where its values can be compared." if record.preprocessing else "."
     if len(record.theta or []) > history.theta.shape[1]:
         caption += f" The history holds only θ's first {MOST_THETAS} values."
-    return Chart("progress", "Cost, α and θ", caption, _progress(record, history, with_alpha=True))
+    return Chart("progress", "Cost, α and θ", caption, partial(_progress, record, history, with_alpha=True))
 
 
-def _progress(record: Record, history: History, with_alpha: bool) -> Figure:
-    figure, row = panels(2 + with_alpha, height=3.5, right=1.6, top=0.4 if with_alpha else 0.75)
+def _progress(record: Record, history: History, layout: Layout, with_alpha: bool) -> Figure:
+    figure, row = panels(layout, 2 + with_alpha, height=3.5, right=1.6, top=0.4 if with_alpha else 0.75)
     keys = _draw_cost(row[0], record, history)
     if with_alpha:
         _curve(row[1], history, history.alpha, color=_RUN_COLOR)
         span(row[1], "y", "α", [0, history.alpha.max()])
-    legend(row[-1], keys + _draw_theta(row[-1], record, history), letters=16)
+    keys += _draw_theta(row[-1], record, history)
 
     excess = history.cost - history.cost.min()
     nearly_there = history.epoch[np.argmax(excess <= 0.1 * excess[0])]
@@ -49,6 +62,7 @@ def _progress(record: Record, history: History, with_alpha: bool) -> Figure:
     for axes in row:
         axes.set(title=axes.get_ylabel(), ylabel="")  # Beside long numbers there is no room for it.
         epoch_axis(axes, first, last, log=0 < nearly_there < last / 40)
+    legend(figure, keys, below=layout.narrow)
     return figure
 
 

@@ -10,10 +10,13 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from gdlab.core.types import Integers
+from gdlab.report.figures.layout import size_of, text_width, wrapped
 
 TINY, HUGE = 1e-100, 1e100
 """Values are drawn no further out than this, since matplotlib's own arithmetic overflows."""
 
+_TICK_SPACE = 0.08
+"""Between the numbers on an axis, in inches."""
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
@@ -41,15 +44,45 @@ def epoch_axis(axes: Axes, first: float, last: float, *, log: bool) -> None:
         lowest = math.floor(math.log10(first))
         axes.set_xscale("symlog", linthresh=10.0**lowest, linscale=0.3)
         axes.set_xticks([0, *10.0 ** np.arange(lowest, math.log10(last) + 1)])
-    ticks(axes.xaxis, "epoch", axes.xaxis.get_major_locator() if log else None)
     axes.set_xlim((0, 1.15 * last) if log else (-0.02 * (last or 1), 1.02 * (last or 1)))
+    ticks(axes.xaxis, "epoch", axes.xaxis.get_major_locator() if log else None)
 
 
 def ticks(axis: Any, label: str, locator: Any = None) -> None:
-    axis.set_label_text(label)
+    """For an axis whose limits are set."""
+    (width, height), flat = size_of(axis.axes), axis.axes.name != "3d"
+    length = (width if axis.axis_name == "x" else height) + 0.2 if flat else 0.7 * width
+    axis.set_label_text(wrapped(label, length, axis.label.get_size(), lines=2 if flat else 1))
     axis.set_major_locator(locator or MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: number(value, 10))
+    if flat and axis.axis_name == "x":
+        _space_out(axis)
+
+
+def _space_out(axis: Any) -> None:
+    """Keep every tick, or every second or third, so that their numbers do not touch. 0 always stays."""
+    (low, high), size = axis.get_view_interval(), axis.label.get_size()
+    values = np.array([value for value in axis.get_majorticklocs() if low <= value <= high])
+    place = axis.axes.get_xaxis_transform().transform
+    middles = np.array([place((value, 0))[0] for value in values]) / axis.figure.dpi
+    halves = np.array([text_width(number(value, 10), size) + _TICK_SPACE for value in values]) / 2
+    for step in range(1, len(values) + 1):
+        kept = slice(np.abs(values).argmin() % step, None, step)
+        if ((middles - halves)[kept][1:] >= (middles + halves)[kept][:-1]).all():
+            axis.set_ticks(values[kept])
+            return
+
+
+def name_places(axis: Any, labels: Sequence[str]) -> None:
+    """Label the places 0, 1, 2, … of an axis, leaving out those for which there is no room."""
+    (width, height), size = size_of(axis.axes), axis.label.get_size()
+    if axis.axis_name == "x":
+        most = width // (text_width(max(labels, key=len), size) + _TICK_SPACE)
+    else:
+        most = height // (2 * size / 72)
+    step = math.ceil(len(labels) / max(most, 1))
+    axis.set_ticks(range(0, len(labels), step), labels[::step])
 
 
 def number(value: float, digits: int = 3) -> str:

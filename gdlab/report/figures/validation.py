@@ -1,23 +1,23 @@
 """The cost on held-out rows: over the epochs, and against the model's flexibility."""
 
-import math
 from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from gdlab.core.types import Floats
-from gdlab.report.figures.canvas import MUTED, Chart, legend, panels, styled
+from gdlab.report.figures.canvas import MUTED, Chart
 from gdlab.report.figures.curves import SettingHistories, bands_of, draw_bands
-from gdlab.report.figures.scales import number, span
+from gdlab.report.figures.layout import Layout, legend, panels
+from gdlab.report.figures.scales import name_places, number, span
 from gdlab.report.figures.series import Series
 
 _MODEL_KEYS = ("l2", "dataset.degree")
 _MARKERS = "os^Dv"
 
 
-@styled()
 def validation_chart(all_series: Sequence[Series], all_curves: Sequence[SettingHistories]) -> Chart | None:
     all_curves = [item for item in all_curves if item.histories[0].val_cost is not None]
     if not all_curves:
@@ -25,14 +25,20 @@ def validation_chart(all_series: Sequence[Series], all_curves: Sequence[SettingH
     scored = [series for series in all_series if series.standing.spread("val_cost")]
     tried = {name: sorted({item.standing.params.get(name, 0) for item in scored}) for name in _MODEL_KEYS}
     swept, other = sorted(tried, key=lambda name: -len(tried[name]))
-    figure, row = panels(2 if len(tried[swept]) > 1 else 1, height=4.2)
-    caption = "J on the held-out rows, without any penalty. Where it turns upwards, more epochs overfit."
-    if len(row) > 1:
-        _draw_models(row[0], scored, swept, tried[swept], other)
-        caption = f"On the left, where each {swept} ends. {caption}"
+    models_differ = len(tried[swept]) > 1
     bands = bands_of(all_curves, lambda history: cast(Floats, history.val_cost))
-    legend(row[-1], draw_bands(row[-1], bands, "validation cost"))
-    return Chart("validation", "Validation cost", caption, figure)
+
+    def draw(layout: Layout) -> Figure:
+        figure, row = panels(layout, 1 + models_differ, height=4.2)
+        if models_differ:
+            _draw_models(row[0], scored, swept, tried[swept], other)
+        legend(figure, draw_bands(row[-1], bands, "validation cost"), below=layout.narrow)
+        return figure
+
+    caption = "J on the held-out rows, without any penalty. Where it turns upwards, more epochs overfit."
+    if models_differ:
+        caption = f"The first panel shows where each {swept} ends. {caption}"
+    return Chart("validation", "Validation cost", caption, draw)
 
 
 def _draw_models(axes: Axes, scored: Sequence[Series], swept: str, values: list[float], other: str) -> None:
@@ -56,6 +62,5 @@ def _draw_models(axes: Axes, scored: Sequence[Series], swept: str, values: list[
     if len(lines) > 1:
         axes.legend(loc="best")
     span(axes, "y", "final validation cost", [c for line in lines.values() for c in line.values()], log=True)
-    step = math.ceil(len(values) / 6)
-    axes.set_xticks(range(0, len(values), step), [number(value, 2) for value in values[::step]])
+    name_places(axes.xaxis, [number(value, 2) for value in values])
     axes.set(xlabel=swept.removeprefix("dataset."), xlim=(-0.5, len(values) - 0.5))
