@@ -1,9 +1,13 @@
 """A research harness for gradient descent."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gdlab.version import __version__
+
+# Results depend on how many threads BLAS uses. Apple's heeds only this, when NumPy is first imported.
+os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
 
 if TYPE_CHECKING:
     from gdlab.core.objectives import objective

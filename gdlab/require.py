@@ -1,6 +1,7 @@
 """Turn one typed-in value into the type that its key needs, or say what is wrong with it."""
 
 import math
+import sys
 from collections.abc import Collection
 from numbers import Real
 from typing import Annotated
@@ -30,7 +31,7 @@ def number(
     alternative: str = "",
 ) -> float:
     """A finite number within the bounds. `alternative` names a word that the key also takes."""
-    if is_number(value):
+    if is_number(value) and not abs(value) > sys.float_info.max:  # type: ignore[arg-type]
         result = float(value)  # type: ignore[arg-type]
         if (
             math.isfinite(result)

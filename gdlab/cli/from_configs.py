@@ -1,14 +1,25 @@
 """The commands that start from configs."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from gdlab.cli.options import Cfg, ConfigDir, Csv, Json, Overrides, one_format
+from gdlab.cli.options import (
+    Cfg,
+    ConfigDir,
+    ConfigName,
+    ConfigPath,
+    Csv,
+    Json,
+    Overrides,
+    Resolve,
+    one_format,
+)
 from gdlab.cli.terminal import explained, say, say_json, say_table
+from gdlab.config.folders import ConfigSource
+from gdlab.errors import InputError
 
 if TYPE_CHECKING:
     from gdlab.analysis.ranking import Ranking
@@ -20,7 +31,10 @@ def run(
     multirun: Annotated[bool, Option("--multirun", "-m", help="The same as `gdlab sweep`.")] = False,
     json: Json = False,
     cfg: Cfg = None,
+    resolve: Resolve = False,
     config_dir: ConfigDir = None,
+    config_path: ConfigPath = None,
+    config_name: ConfigName = None,
 ) -> None:
     """Make one tracked run.
 
@@ -30,16 +44,17 @@ def run(
       gdlab run dataset=file dataset.path=houses.csv dataset.target=price
     """
     if multirun:
-        return sweep(overrides, json, False, cfg, config_dir)
+        return sweep(overrides, json, False, cfg, resolve, config_dir, config_path, config_name)
     with explained() as progress:
-        if cfg:
-            return _print_config(overrides, config_dir, sweep=False)
+        source = ConfigSource.of(config_dir, config_path, name=config_name)
+        if cfg or resolve:
+            return _print_config(overrides, source, cfg, resolve, sweep=False)
         from gdlab.cli import views
         from gdlab.config.request import compose_points, overlooks_grid, parse_points
         from gdlab.study.study import carry_out
 
-        points = compose_points(overrides or [], config_dir, sweep=False)
-        configs, harness = parse_points(points, config_dir)
+        points = compose_points(overrides or [], source, sweep=False)
+        configs, harness = parse_points(points, source)
         if overlooks_grid(points[0]):
             progress.notice("This is one run of the experiment's base config. `gdlab sweep` runs its grid.")
         results = carry_out(configs, harness, progress, records=True, single=True)
@@ -57,7 +72,10 @@ def sweep(
     json: Json = False,
     csv: Csv = False,
     cfg: Cfg = None,
+    resolve: Resolve = False,
     config_dir: ConfigDir = None,
+    config_path: ConfigPath = None,
+    config_name: ConfigName = None,
 ) -> None:
     """Run a grid in parallel, and rank its settings.
 
@@ -69,12 +87,13 @@ def sweep(
     """
     with explained() as progress:
         one_format(json, csv)
-        if cfg:
-            return _print_config(overrides, config_dir, sweep=True)
+        source = ConfigSource.of(config_dir, config_path, name=config_name)
+        if cfg or resolve:
+            return _print_config(overrides, source, cfg, resolve, sweep=True)
         from gdlab.config.request import compose_points, parse_points
         from gdlab.study.study import carry_out
 
-        configs, harness = parse_points(compose_points(overrides or [], config_dir, sweep=True), config_dir)
+        configs, harness = parse_points(compose_points(overrides or [], source, sweep=True), source)
         results = carry_out(configs, harness, progress, records=json)
         ranking = results.ranking()
     return _conclude(results, ranking, json, csv)
@@ -85,7 +104,10 @@ def tune(
     json: Json = False,
     csv: Csv = False,
     cfg: Cfg = None,
+    resolve: Resolve = False,
     config_dir: ConfigDir = None,
+    config_path: ConfigPath = None,
+    config_name: ConfigName = None,
 ) -> None:
     """Search for the setting that converges soonest.
 
@@ -97,17 +119,24 @@ def tune(
     """
     with explained() as progress:
         one_format(json, csv)
-        if cfg:
-            return _print_config(overrides, config_dir, sweep=True)
+        source = ConfigSource.of(config_dir, config_path, name=config_name)
+        if cfg or resolve:
+            return _print_config(overrides, source, cfg, resolve, sweep=True)
         from gdlab.study.tune import tune
 
-        results = tune(overrides or [], config_dir, progress, records=json)
+        results = tune(overrides or [], source, progress, records=json)
         ranking = results.ranking()
     return _conclude(results, ranking, json, csv, most_rows=10)
 
 
 def inspect(
-    overrides: Overrides = None, json: Json = False, cfg: Cfg = None, config_dir: ConfigDir = None
+    overrides: Overrides = None,
+    json: Json = False,
+    cfg: Cfg = None,
+    resolve: Resolve = False,
+    config_dir: ConfigDir = None,
+    config_path: ConfigPath = None,
+    config_name: ConfigName = None,
 ) -> None:
     """Show the data as read, its optimum, and what theory says about α.
 
@@ -116,13 +145,14 @@ def inspect(
       gdlab inspect dataset=file dataset.path=houses.csv dataset.target=price
     """
     with explained():
-        if cfg:
-            return _print_config(overrides, config_dir, sweep=False)
+        source = ConfigSource.of(config_dir, config_path, name=config_name)
+        if cfg or resolve:
+            return _print_config(overrides, source, cfg, resolve, sweep=False)
         from gdlab.cli import views
         from gdlab.config.request import compose_points, parse_points
         from gdlab.study import inspection
 
-        (config,), _ = parse_points(compose_points(overrides or [], config_dir, sweep=False))
+        (config,), _ = parse_points(compose_points(overrides or [], source, sweep=False), source)
         found = inspection.inspect(config)
     return say_json(found) if json else views.show_inspection(found)
 
@@ -132,7 +162,7 @@ def list_options(json: Json = False, config_dir: ConfigDir = None) -> None:
     with explained():
         from gdlab.config import folders
 
-        files = folders.config_files(config_dir)
+        files = folders.config_files(ConfigSource.of(config_dir))
         offer = {
             f"{group}s": {
                 name: folders.description(path) for name, path in folders.options(files, group).items()
@@ -147,14 +177,18 @@ def list_options(json: Json = False, config_dir: ConfigDir = None) -> None:
     return None
 
 
-def _print_config(overrides: list[str] | None, config_dir: Path | None, sweep: bool) -> None:
+def _print_config(
+    overrides: list[str] | None, source: ConfigSource, cfg: Cfg, resolve: bool, sweep: bool
+) -> None:
     """For a sweep or a search, its first point."""
     from gdlab.config import grid
     from gdlab.config.composer import composer
     from gdlab.config.files import to_yaml
     from gdlab.tracking import redact
 
-    with composer(config_dir) as hydra:
+    if not cfg:
+        raise InputError("--resolve goes with --cfg job.")
+    with composer(source, resolve=resolve) as hydra:
         point = (grid.first_point if sweep else grid.single_point)(hydra, overrides or [])
     sys.stdout.write(redact(to_yaml(point.tree)))
 

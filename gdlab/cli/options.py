@@ -5,11 +5,17 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from gdlab.cli.completion import complete_override
 from gdlab.errors import InputError
 
 Overrides = Annotated[
     list[str] | None,
-    Argument(metavar="KEY=VALUE", help="Hydra overrides. `--cfg job` shows every key.", show_default=False),
+    Argument(
+        metavar="KEY=VALUE",
+        help="Hydra overrides. `--cfg job` shows every key.",
+        show_default=False,
+        autocompletion=complete_override,
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Csv = Annotated[bool, Option("--csv", help="Print the leaderboard as CSV.")]
@@ -17,6 +23,14 @@ Cfg = Annotated[Literal["job"] | None, Option("--cfg", "-c", help="Print the con
 ConfigDir = Annotated[
     Path | None, Option("--config-dir", "-cd", metavar="FOLDER", help="A further folder of configs.")
 ]
+ConfigPath = Annotated[
+    Path | None, Option("--config-path", "-cp", metavar="FOLDER", help="The same, and it wins over that one.")
+]
+ConfigName = Annotated[
+    str | None,
+    Option("--config-name", "-cn", metavar="NAME", help="The primary config, in place of `config`."),
+]
+Resolve = Annotated[bool, Option("--resolve", help="With --cfg, fill in the interpolations.")]
 Uri = Annotated[
     str | None,
     Option(

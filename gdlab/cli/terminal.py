@@ -46,7 +46,11 @@ def say_json(document: Any) -> None:
     import orjson
 
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-    sys.stdout.buffer.write(orjson.dumps(document, option=options))
+    try:
+        sys.stdout.buffer.write(orjson.dumps(document, option=options))
+    except orjson.JSONEncodeError as error:  # Such as a file name that is not UTF-8
+        notice(f"Error: the answer cannot be written as JSON: {error}.", "red")
+        raise typer.Exit(1) from None
 
 
 def say_table(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,16 +19,16 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from gdlab.config import folders
+from gdlab.config import environment, folders, hydra_keys
+from gdlab.config.folders import ConfigSource
 from gdlab.config.keys import flatten
+from gdlab.config.merging import HYDRA_NODE, PACKAGE_HEADER, merge
 from gdlab.config.overrides import Override
 from gdlab.errors import InputError, unknown
 from gdlab.plugins.code import is_built_in
 
 Tree = dict[str, Any]
 Assignment = tuple[Override, Any]
-
-_PACKAGE_HEADER = re.compile(rb"^ *# *@package +\S+(?=\s*$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Composed:
     grids: list[Tree]
     """The experiment's grids: keys with their sweeps."""
     interpolated: bool
+    choices: dict[str, str | None]
+    """The option of each group."""
 
 
 Compositions = dict[tuple[str, ...], Composed]
@@ -53,11 +56,15 @@ class Point:
     has_grid: bool
     """Whether its experiment holds one."""
     experiment_sets_data: bool
+    concealed: environment.Concealed
 
 
 class Composer:
-    def __init__(self, files: dict[str, Path], merged: Path, earlier: Compositions) -> None:
-        self._files, self._merged, self._earlier = files, merged, earlier
+    def __init__(
+        self, files: dict[str, Path], primary: str, merged: Path, earlier: Compositions, resolve: bool
+    ) -> None:
+        self._files, self._primary, self._merged, self._earlier = files, primary, merged, earlier
+        self._resolve, self._started = resolve, datetime.now()
         self._composed: Compositions = {}
         self._groups = {name.rpartition("/")[0] for name in files} - {""}
         self._contents = cache(self._read)
@@ -69,7 +76,12 @@ class Composer:
         return list(folders.options(self._files, group))
 
     def composed(self, assignments: Sequence[Assignment]) -> Composed:
-        texts = tuple(self._text(override, value) for override, value in assignments)
+        texts = tuple(self._text(*item) for item in assignments if item[0].key != "experiment")
+        for override, name in [item for item in assignments if item[0].key == "experiment"][-1:]:
+            if name is not None:
+                texts = (self._text(override, name), *texts)
+            elif self.composed([]).tree["experiment"]:
+                texts = ("~experiment", *texts)
         if texts not in self._composed:
             if texts not in self._earlier or folders.calls_resolver(repr(texts)):
                 self._earlier[texts] = self._compose(texts)
@@ -80,7 +92,7 @@ class Composer:
         """The resolved config. An assignment to a key that this choice of groups lacks is left out."""
         choices = [item for item in assignments if self.is_group(item[0])]
         base = self.composed(choices)
-        implied = self._implied(choices) if base.tree["experiment"] else {}
+        implied = self._implied(choices) if base.tree["experiment"] or self._primary != "config" else {}
         tree, interpolated, made, plain = dict(base.tree), base.interpolated, list(choices), True
         for override, value in [*implied.values(), *assignments]:
             if self.is_group(override):
@@ -100,27 +112,29 @@ class Composer:
             tree, interpolated = self.composed(made).tree, True
         del made[len(choices) : len(choices) + len(implied)]
         experiment = self._contents(f"experiment/{base.tree['experiment']}")
+        tree, concealed = self._resolved(tree, base.choices) if interpolated and self._resolve else (tree, {})
         return Point(
-            self._resolved(tree) if interpolated else tree,
+            tree,
             tuple(made),
             has_grid=any(base.grids),
             experiment_sets_data="dataset" in experiment or "/dataset" in repr(experiment.get("defaults")),
+            concealed=concealed,
         )
 
     def _compose(self, texts: tuple[str, ...]) -> Composed:
-        with self._explained():
-            config = compose("config", list(texts), return_hydra_config=True)
+        with _explained(self._files, self._merged):
+            config = compose(self._primary, list(texts), return_hydra_config=True)
             tree = cast(Tree, OmegaConf.to_container(config, resolve=False))
         hydra = tree.pop("hydra")
         for group, choice in hydra["runtime"]["choices"].items():
             if group in folders.GROUPS and group in tree:
                 if isinstance(tree[group], dict):
-                    tree[group].setdefault("name", choice)
+                    tree[group]["name"] = self._name(group, choice, tree[group])
                 if (name := _merely_named(group, tree[group], choice)) in self.options(group):
                     raise InputError(
                         f"To choose that {group} in an experiment, write {_choosing(group, name)}."
                     )
-        shared, grids = hydra["sweeper"]["params"] or {}, tree.pop("grids", None) or [{}]
+        shared, grids = _follow_hydra_keys(tree, hydra), tree.pop("grids", None) or [{}]
         if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
             raise InputError("grids must be a list of grids, each a mapping like hydra.sweeper.params.")
         if tree.get("experiment") is not None:
@@ -129,7 +143,16 @@ class Composer:
                 " `# @package _global_`. To name an experiment in MLflow, set tracking.experiment."
             )
         tree["experiment"] = hydra["runtime"]["choices"].get("experiment")
-        return Composed(tree, [shared | grid for grid in grids], _interpolated(tree))
+        return Composed(
+            tree, [shared | grid for grid in grids], _interpolated(tree), hydra["runtime"]["choices"]
+        )
+
+    def _name(self, group: str, choice: str, node: Tree) -> Any:
+        """A dataset that builds on another, such as `file`, is still called after its own option."""
+        name, path = node.get("name", choice), self._files.get(f"{group}/{choice}")
+        if group != "dataset" or path is None or name not in self.options(group):
+            return name
+        return name if name != "file" and re.search(rb"(?m)^name:", path.read_bytes()) else choice
 
     def _implied(self, choices: Sequence[Assignment]) -> dict[str, Assignment]:
         """What the chosen options set outside their groups, as `sgd` does. It wins over an experiment."""
@@ -146,19 +169,18 @@ class Composer:
         if name not in self._files:
             return {}
         path = self._merged / f"{name}.yaml"
-        header = _PACKAGE_HEADER.search(path.read_bytes())
+        header = PACKAGE_HEADER.search(path.read_bytes())
         if not header or not header[0].endswith(b"_global_"):
             return {}
         return cast(Tree, OmegaConf.to_container(OmegaConf.load(path)))
 
-    def _resolved(self, tree: Tree) -> Tree:
-        with self._explained():
-            resolved = cast(
-                Tree, OmegaConf.to_container(OmegaConf.create(tree), resolve=True, throw_on_missing=True)
-            )
+    def _resolved(self, tree: Tree, choices: dict[str, str | None]) -> tuple[Tree, environment.Concealed]:
+        tree = hydra_keys.with_runtime(tree, self._started, choices)
+        with _explained(self._files, self._merged):
+            resolved, concealed = environment.resolve(tree)
         added = tree.keys() - self.composed([]).tree.keys()
         variables = added & set(re.findall(r"\$\{\.*(\w+)", repr(tree)))  # Keys that exist to be referred to.
-        return {key: value for key, value in resolved.items() if key not in variables}
+        return {key: value for key, value in resolved.items() if key not in variables}, concealed
 
     def _text(self, override: Override, value: Any) -> str:
         if override.key not in self._groups or override.prefix == "~" or not isinstance(value, str | int):
@@ -171,41 +193,56 @@ class Composer:
         prefix = "" if override.key in folders.GROUPS else override.prefix
         return Override(override.key, [name], prefix).text(name)
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (HydraException, OmegaConfBaseException, YAMLError, ValueError, OSError) as error:
-            message = str(error).split("\n\n")[0].split("\n    full_key")[0] or str(error.__cause__)
-            for name, path in self._files.items():
-                message = message.replace(str(self._merged / f"{name}.yaml"), str(path))
-            if missing := re.search(r"Could not find 'experiment/(\w+)/(\w+)'", message):
-                message += f". Write {_choosing(*missing.groups())}."
-            raise InputError(f"The config cannot be composed: {' '.join(message.split())}") from error
-
 
 @contextmanager
-def composer(config_dir: Path | None = None) -> Iterator[Composer]:
-    """Hydra sees one merged folder, because along its own search path a packaged file hides the user's."""
-    files, outer = folders.config_files(config_dir), get_gh_backup()
-    version = folders.files_digest(config_dir)
+def composer(source: ConfigSource, *, resolve: bool = True) -> Iterator[Composer]:
+    """Without `resolve`, points keep their interpolations."""
+    files, outer = folders.config_files(source), get_gh_backup()
+    version = folders.files_digest(source)
     with TemporaryDirectory(prefix="gdlab-conf-") as merged:
-        for name, path in files.items():
-            content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-            # Hydra reads this header only above the first ordinary comment.
-            if header := _PACKAGE_HEADER.search(content):
-                content = header[0] + b"\n" + content
-            elif name.startswith("experiment/"):
-                content = b"# @package _global_\n" + content
-            copy = Path(merged, f"{name}.yaml")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(content)
+        with _explained(files, Path(merged)):
+            merge(files, source.name, Path(merged))
         GlobalHydra.instance().clear()  # The caller may be a Hydra app itself.
         try:
             with initialize_config_dir(merged, version_base="1.3"):
-                yield Composer(files, Path(merged), _compositions(version) if version else {})
+                earlier = _compositions(version) if version else {}
+                yield Composer(files, source.name, Path(merged), earlier, resolve)
         finally:
             restore_gh_from_backup(outer)
+
+
+@contextmanager
+def _explained(files: dict[str, Path], merged: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError, OSError) as error:
+        message = str(error).split("\n\n")[0].split("\n    full_key")[0] or str(error.__cause__)
+        for name, path in files.items():
+            message = message.replace(str(merged / f"{name}.yaml"), str(path))
+        if plugin := re.search(r"Could not find '(hydra/\w+)", message):
+            raise hydra_keys.refused(plugin[1]) from error
+        if missing := re.search(r"Could not find 'experiment/(\w+)/(\w+)'", message):
+            message += f". Write {_choosing(*missing.groups())}."
+        raise InputError(f"The config cannot be composed: {' '.join(message.split())}") from error
+
+
+def _follow_hydra_keys(tree: Tree, hydra: Tree) -> Tree:
+    """Turn what the files say under `hydra` into gdlab's keys in the tree. Returns their grid."""
+    own, choices = tree.pop(HYDRA_NODE, None) or {}, hydra["runtime"]["choices"]
+    grid = (hydra["sweeper"].get("params") or {}) | ((own.get("sweeper") or {}).pop("params", None) or {})
+    if own.get("mode") == "MULTIRUN":  # Hydra's way to ask for the grid, which `gdlab sweep` runs
+        del own["mode"]
+    given = {key: value for key, value in flatten(own, "hydra.").items() if value != {}}
+    given |= {
+        group: choices[group] for group in ("hydra/launcher", "hydra/sweeper") if choices[group] != "basic"
+    }
+    for key, value in given.items():
+        for name, setting in hydra_keys.equivalent(key, value).items():
+            section, leaf = name.split(".")
+            tree[section][leaf] = setting
+    return grid
 
 
 @lru_cache(maxsize=8)

@@ -1,5 +1,6 @@
 """From a command's overrides and an experiment's grids to the points of a sweep."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -8,7 +9,7 @@ from typing import Any
 
 from hydra.core.override_parser.types import Glob
 
-from gdlab.config import overrides
+from gdlab.config import hydra_keys, overrides
 from gdlab.config.composer import Assignment, Composer, Point
 from gdlab.config.folders import GROUPS
 from gdlab.config.keys import flatten
@@ -98,7 +99,7 @@ def _unknown_key(key: str, point: Point) -> InputError:
 
 
 def _parsed(composer: Composer, texts: Sequence[str]) -> Grid:
-    parsed = [overrides.parse(text) for text in texts]
+    parsed = [each for text in texts for each in _without_hydra(overrides.parse(text))]
     keys = {override.key for override in parsed}
     for index, override in enumerate(parsed):
         group = override.key.removesuffix(".name")
@@ -107,9 +108,18 @@ def _parsed(composer: Composer, texts: Sequence[str]) -> Grid:
         if isinstance(override.values, Glob):
             matches = override.values.filter(composer.options(override.key))
             if not matches:
-                raise InputError(f"'{texts[index]}' matches nothing.")
+                raise InputError(f"The glob for {override.key} matches nothing.")
             parsed[index] = replace(override, values=matches, globbed=True)
     return parsed
+
+
+def _without_hydra(override: Override) -> Grid:
+    if not re.match(r"hydra[./]", override.key):
+        return [override]
+    if override.swept:
+        raise hydra_keys.refused(override.key)
+    equivalent = hydra_keys.equivalent(override.key, override.choices[0])
+    return [Override(key, [value]) for key, value in equivalent.items()]
 
 
 def assign(key: str, value: Any) -> Assignment:

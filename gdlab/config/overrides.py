@@ -78,10 +78,6 @@ def parse(text: str) -> Override:
         prefix = prefix or "++"
     if not equals and prefix != "~":
         raise InputError(f"Expected KEY=VALUE, as in alpha=0.1, not '{text}'.")
-    if re.match(r"hydra[./]", key):
-        raise InputError(
-            f"gdlab takes no {key}. For storing and spreading runs it has tracking.* and parallel.*."
-        )
     if key.startswith("tracking.tags.") and prefix != "~" and not _HYDRA_SYNTAX.fullmatch(value):
         return Override(key, [value], prefix)
     if equals and _TEXT_KEYS.fullmatch(key) and not _HYDRA_SYNTAX.fullmatch(value):
@@ -91,10 +87,15 @@ def parse(text: str) -> Override:
     except HydraException as error:
         if _LIST_KEYS.fullmatch(key):
             return Override(key, [_list_of_names(value)], prefix)
-        raise InputError(
-            f"Cannot read '{text}': {str(error).splitlines()[0] or 'unexpected character'}."
-        ) from error
+        cause = re.sub(r"^\w+ while evaluating '.*?\)': ", "", str(error).partition("\n")[0]).rstrip(".")
+        raise InputError(f"Cannot read '{text}': {cause or 'unexpected character'}.") from error
     return Override(key, _values(text, parsed), prefix)
+
+
+def takes_text(key: str) -> bool:
+    return bool(
+        _TEXT_KEYS.fullmatch(key) or _LIST_KEYS.fullmatch(key) or re.match(r"tracking\.|\w+\.name$", key)
+    )
 
 
 def spelled(value: Any) -> str:
@@ -156,25 +157,21 @@ def _values(text: str, parsed: types.Override) -> Sequence[Any] | Interval | typ
         return Interval(low, high, "log" in value.tags, whole=isinstance(low, int))
     if isinstance(value, types.Glob):
         return value
-    if isinstance(value, types.RangeSweep):
-        return _range(text, value)
     if isinstance(value, types.ChoiceSweep):
         return [types.Override._convert_value(item) for item in value.list]
     return [value]
 
 
-def _range(text: str, sweep: types.RangeSweep) -> Sequence[Any]:
+def _range(start: int | float, stop: int | float | None = None, step: int | float = 1) -> types.ChoiceSweep:
     """In decimals: Hydra's own floats drift, and may take in the stop value."""
-    start, stop, step = (Decimal(str(bound)) for bound in (sweep.start, sweep.stop, sweep.step))
-    count = (
-        math.ceil((stop - start) / step) if step and all(x.is_finite() for x in (start, stop, step)) else 0
-    )
-    if count < 1:
-        raise InputError(f"'{text}' holds no values.")
+    start, stop = (0, start) if stop is None else (start, stop)
+    first, end, stride = (Decimal(str(bound)) for bound in (start, stop, step))
+    finite = stride and all(bound.is_finite() for bound in (first, end, stride))
+    if (count := math.ceil((end - first) / stride) if finite else 0) < 1:
+        raise ValueError("it holds no values")
     validate_size(count)
-    if isinstance(sweep.start, int) and isinstance(sweep.step, int):
-        return range(sweep.start, sweep.start + count * sweep.step, sweep.step)
-    return [float(start + index * step) for index in range(count)]
+    kind = int if isinstance(start, int) and isinstance(step, int) else float
+    return types.ChoiceSweep(list=[kind(first + index * stride) for index in range(count)])
 
 
 def _logspace(low: int | float, high: int | float, count: int) -> types.ChoiceSweep:
@@ -188,5 +185,7 @@ def _logspace(low: int | float, high: int | float, count: int) -> types.ChoiceSw
 @cache
 def _parser() -> OverridesParser:
     parser = OverridesParser.create()
+    del parser.functions.definitions["range"]
+    parser.functions.register("range", _range)
     parser.functions.register("logspace", _logspace)
     return parser

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from gdlab.config import folders, grid, request, run_config
+from gdlab.config import environment, folders, grid, request, run_config
 from gdlab.config.composer import Composer
-from gdlab.config.keys import flatten
+from gdlab.config.keys import flatten, nest
 from gdlab.config.overrides import Override, spelled
 from gdlab.core.descent.settings import DEFAULTS
 from gdlab.errors import InputError
@@ -17,7 +17,12 @@ from gdlab.records.values import for_json, from_json
 def pinned_overrides(hydra: Composer, stored: Sequence[str], run: Run) -> list[str] | None:
     """The stored overrides and one more for each value that they no longer give. None if that fails."""
     wanted = {key: value for key, value in DEFAULTS.items() if key not in folders.GROUPS} | dict(run.params)
-    if "${" in repr(wanted):  # Nothing in a record is resolved.
+    tree = nest(wanted)
+    concealed = {f"{group}.{name}" for group, name in environment.concealed_in(tree, tree)}
+    # In a record, only what goes to its own code is resolved.
+    if any(
+        "${" in repr(value) and ".".join(key.split(".")[:2]) not in concealed for key, value in wanted.items()
+    ):
         return None
     options = {group: wanted[f"{group}.name"] for group in folders.GROUPS if f"{group}.name" in wanted}
     afresh = [
@@ -35,7 +40,7 @@ def _composed(hydra: Composer, texts: Sequence[str]) -> dict[str, Any]:
     point = grid.single_point(hydra, texts)
     if not run_config.is_regression(point.tree):
         point = request.without_data(point, mixed=False)
-    return flatten(for_json(run_config.recorded_keys(point.tree)))
+    return flatten(for_json(environment.as_recorded(run_config.recorded_keys(point.tree), point.concealed)))
 
 
 def _corrections(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:

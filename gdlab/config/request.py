@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from gdlab.config import folders, grid, harness
 from gdlab.config.composer import Point, composer
+from gdlab.config.folders import USUAL, ConfigSource
 from gdlab.config.harness import Harness
 from gdlab.config.overrides import Override
 from gdlab.config.run_config import Parser, RunConfig, is_regression
@@ -19,15 +19,15 @@ _LOCAL_KEYS = ("tracking", "parallel", "tune", "reuse", "plots")
 """They concern only this machine, and one is an address that may hold a password."""
 
 
-def compose_points(overrides: Sequence[str], config_dir: Path | None, *, sweep: bool) -> list[Point]:
-    with composer(config_dir) as hydra:
+def compose_points(overrides: Sequence[str], source: ConfigSource = USUAL, *, sweep: bool) -> list[Point]:
+    with composer(source) as hydra:
         if sweep:
             return grid.points(hydra, grid.grids(hydra, overrides))
         return [grid.single_point(hydra, overrides)]
 
 
 def parse_points(
-    points: Sequence[Point], config_dir: Path | None = None, parser: Parser | None = None
+    points: Sequence[Point], source: ConfigSource = USUAL, parser: Parser | None = None
 ) -> tuple[list[RunConfig], Harness]:
     first, parser = points[0].tree, parser or Parser()
     shared = Harness.parse(first)
@@ -35,21 +35,21 @@ def parse_points(
         for key in harness.KEYS:
             if point.tree[key] != first[key]:
                 raise InputError(f"{key} must be the same for every run of a sweep.")
-    files, mixed = folders.files_digest(config_dir), any(is_regression(point.tree) for point in points)
+    files, mixed = folders.files_digest(source), any(is_regression(point.tree) for point in points)
     configs = []
     for point in points:
         usable = point if is_regression(point.tree) else without_data(point, mixed)
         texts = [o.text(value) for o, value in usable.assignments if not o.key.startswith(_LOCAL_KEYS)]
-        command = run_command(texts, config_dir)
-        configs.append(parser.parse(usable.tree, command, None if folders.calls_resolver(command) else files))
+        command = run_command(texts, source)
+        version = None if folders.calls_resolver(command) else files
+        configs.append(parser.parse(usable.tree, usable.concealed, command, version))
     name = shared.experiment or "+".join(sorted({subject_name(config.params) for config in configs}))[:200]
-    file = first["experiment"] and folders.config_files(config_dir).get(f"experiment/{first['experiment']}")
+    file = first["experiment"] and folders.config_files(source).get(f"experiment/{first['experiment']}")
     return configs, replace(shared, experiment=name, question=folders.description(file) if file else "")
 
 
-def run_command(overrides: Sequence[str], config_dir: Path | None) -> str:
-    options = ["--config-dir", str(config_dir)] if config_dir else []
-    return shlex.join(["gdlab", "run", *options, *overrides])
+def run_command(overrides: Sequence[str], source: ConfigSource) -> str:
+    return shlex.join(["gdlab", "run", *source.options, *overrides])
 
 
 def overlooks_grid(point: Point) -> bool:

@@ -1,11 +1,13 @@
 """The config of one run, typed and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
-from gdlab.config import harness
+import orjson
+
+from gdlab.config import environment, harness
 from gdlab.config.keys import flatten
 from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
 from gdlab.core.problems.function import Objective
@@ -31,6 +33,14 @@ class RunConfig:
     """The command line that makes this run."""
     config_files: str | None = None
     """A digest of the YAML files that it was composed with, if they alone decide what the command gives."""
+    concealed: Mapping[tuple[str, str], Any] = field(default_factory=dict, repr=False)
+    """By group and argument, the values from the environment for which `tree` has their interpolations."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def without_secrets(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            text = text.replace(secret, self.secrets[secret])
+        return text
 
 
 class Parser:
@@ -41,7 +51,11 @@ class Parser:
         self._subjects: dict[str, DatasetConfig | Objective] = {}
 
     def parse(
-        self, given: Mapping[str, Any], command: str = "", config_files: str | None = None
+        self,
+        given: Mapping[str, Any],
+        concealed: environment.Concealed,
+        command: str = "",
+        config_files: str | None = None,
     ) -> RunConfig:
         for key in given.keys() - _KNOWN:
             raise unknown("key", key, _KNOWN)
@@ -61,8 +75,25 @@ class Parser:
             )
         if not regression:
             refuse_row_settings(settings, self._subjects[key].name)
-        tree = for_json(tree)
-        return RunConfig(tree, flatten(tree), self._subjects[key], settings, command, config_files)
+        recorded = for_json(environment.as_recorded(tree, concealed))
+        config = RunConfig(recorded, flatten(recorded), self._subjects[key], settings, command, config_files)
+        _validate_storable(config.params)
+        if not concealed:
+            return config
+        values = {(group, name): tree[group][name] for group, name in concealed if group in tree}
+        return replace(config, concealed=values, secrets=environment.secrets(tree, concealed))
+
+
+def _validate_storable(params: Mapping[str, Any]) -> None:
+    try:
+        orjson.dumps(params)
+    except orjson.JSONEncodeError as error:
+        if len(params) > 1:
+            for key, value in params.items():
+                _validate_storable({key: value})
+        key, value = next(iter(params.items()))
+        cause = "is not valid UTF-8. Rename it" if "UTF-8" in str(error) else "is too large for 64 bits"
+        raise InputError(f"{key} cannot be recorded: {value!a:.200} {cause}.") from None
 
 
 def is_regression(tree: Mapping[str, Any]) -> bool:

@@ -1,8 +1,7 @@
 """The `dataset` part of a config, typed and checked."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from gdlab import require
@@ -32,10 +31,12 @@ class File:
 
 @dataclass(frozen=True)
 class Call:
-    """A function that makes the data. Its arguments are held as JSON, which can be hashed."""
+    """A function that makes the data."""
 
     code: Code
-    arguments: str
+    arguments: Mapping[str, Any] = field(compare=False)
+    spelling: str
+    """Of the arguments. Unlike them, it can be hashed."""
 
 
 @dataclass(frozen=True)
@@ -80,15 +81,15 @@ class DatasetConfig:
         )
 
 
-_COMMON = {field.name: field.default for field in fields(DatasetConfig) if field.name != "source"}
-_FILE_KEYS = [field.name for field in fields(File) if field.name != "header_row"]
+_COMMON = {each.name: each.default for each in fields(DatasetConfig) if each.name != "source"}
+_FILE_KEYS = [each.name for each in fields(File) if each.name != "header_row"]
 
 
 def validate_design(degree: object, validation: object, seed: object) -> tuple[int, float, int]:
     return (
         require.count("dataset.degree", degree),
         require.number("dataset.validation", validation, least=0, below=1),
-        require.count("dataset.seed", seed, least=0, most=2**64),
+        require.count("dataset.seed", seed, least=0, most=2**64 - 1),
     )
 
 
@@ -100,7 +101,7 @@ def _call(code: Code, given: dict[str, Any], seed: int) -> Call:
     arguments = code.arguments("dataset", given)
     if code.function is builtin.synthetic:
         given = builtin.validate_synthetic(**arguments)
-    return Call(code, json.dumps(given, sort_keys=True))
+    return Call(code, given, repr(sorted(given.items())))
 
 
 def _file(given: dict[str, Any]) -> File:

@@ -1,6 +1,6 @@
 """Load datasets, doing each piece of work once."""
 
-import json
+from copy import deepcopy
 from dataclasses import replace
 
 from gdlab.data.config import Call, DatasetConfig, File
@@ -50,7 +50,7 @@ def _read(file: File) -> Table:
 
 def _call(call: Call) -> Table:
     with call.code.running():
-        data = call.code.function(**json.loads(call.arguments))
+        data = call.code.function(**deepcopy(call.arguments))
     if isinstance(data, tuple) and len(data) == 2:
         table = join(*data)
     else:

@@ -68,7 +68,7 @@ def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
 
     jobs = []
     for config, loaded, plan, setting in zip(configs, problems, plans, settings, strict=True):
-        code = loader.code_inputs.of(config.params, loaded.problem, plan)
+        code = loader.code_inputs.of(config, loaded.problem, plan)
         versions = [each.version for inputs in code.values() for each in inputs]
         parts = [NUMERICS, setting, loaded.id, loaded.data and loaded.data.key, plan.seed, versions]
         key = digest(repr(parts).encode())

@@ -1,5 +1,7 @@
 """From configs to problems. Each dataset is loaded once, however many runs use it."""
 
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +15,12 @@ from gdlab.data import DatasetConfig, DatasetLoader
 from gdlab.data.config import Call, File
 from gdlab.data.tables.rounding import table_digest
 from gdlab.digests import digest, value_digest
+from gdlab.errors import InputError
 from gdlab.jobs.probing import CodeInputs
 from gdlab.records import identity
 from gdlab.records.inputs import Input, files_now, stamp_of
 from gdlab.records.labels import subject_name
+from gdlab.records.values import for_json
 from gdlab.solver import linear_model
 
 
@@ -69,9 +73,18 @@ class ProblemLoader:
 
     def _function(self, config: RunConfig, objective: Objective) -> LoadedProblem:
         function = PlainFunction(objective, config.settings.init)
-        key = (objective.name, objective.code.digest, repr(objective.parameters), function.size)
+        key = (
+            objective.code.digest,
+            repr([objective.parameters, config.tree.get("objective")]),
+            function.size,
+        )
         if key not in self._problems:
-            name = " ".join([objective.name, *(f"{k}={v}" for k, v in objective.parameters.items())])
+            recorded = {
+                k: config.tree["objective"][k] for group, k in config.concealed if group == "objective"
+            }
+            name = " ".join(
+                [objective.name, *(f"{k}={v}" for k, v in {**objective.parameters, **recorded}.items())]
+            )
             version = None if objective.code.built_in else objective.code.digest
             problem_id = identity.function_id(config.params, function.size, version)
             self._problems[key] = LoadedProblem(function, name, problem_id)
@@ -109,10 +122,14 @@ def _facts(tables: DatasetLoader, config: RunConfig, subject: DatasetConfig, sta
     version, path, inputs = dataset.rounded_digest if users else exact, None, []
     if isinstance(source, File):
         path = str(Path(source.path).expanduser().resolve())
+        if re.search("[\ud800-\udfff]", path):
+            raise InputError(f"The path {path!a} cannot be recorded: it is not valid UTF-8. Rename it.")
         inputs = [Input(name, source.path, version, location=path, stamp=stamp)]
     elif isinstance(source, Call) and users:
         # The function's whole result, so that an edit shows whichever model is fitted to it next.
-        call = value_digest([identity.function_name(str(function)), source.arguments])
+        recorded = {k: config.tree["dataset"][k] for group, k in config.concealed if group == "dataset"}
+        arguments = json.dumps(for_json({**source.arguments, **recorded}), sort_keys=True)
+        call = value_digest([identity.function_name(str(function)), arguments])
         result, files = table_digest(tables.table(source)), files_now(source.code.files_read)
         inputs = [
             Input(call, f"the data from {function}", result, files, exact=exact, rounded=version),

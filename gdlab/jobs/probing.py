@@ -3,17 +3,17 @@
 Calling them shows what no digest of the code can, such as a file that they read or a service that they ask.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
+from gdlab.config.run_config import RunConfig
 from gdlab.core.descent.plan import Plan
 from gdlab.core.jit.randomness import seeded
 from gdlab.core.problems.problem import Problem
 from gdlab.core.schedules import Clock
 from gdlab.core.types import Floats
-from gdlab.digests import value_digest
+from gdlab.digests import secret_digest, value_digest
 from gdlab.errors import GdlabError
 from gdlab.plugins.code import Code
 from gdlab.records import identity
@@ -32,7 +32,7 @@ class CodeInputs:
     def source(reference: str, code: Code) -> Input:
         return Input(identity.function_name(reference), reference, code.digest, files_now(code.files))
 
-    def of(self, params: identity.Params, problem: Problem, plan: Plan) -> dict[str, tuple[Input, Input]]:
+    def of(self, config: RunConfig, problem: Problem, plan: Plan) -> dict[str, tuple[Input, Input]]:
         """Two inputs for each of the user's functions that the run calls, by its role."""
         probes = {
             "optimizer": (plan.method.code, _probe_method),
@@ -40,14 +40,15 @@ class CodeInputs:
             "objective": (problem.code, _probe_objective),
         }
         return {
-            role: self._inputs(role, code, params, problem.size, lambda: probe(problem, plan))  # noqa: B023
+            role: self._inputs(role, code, config, problem.size, lambda: probe(problem, plan))  # noqa: B023
             for role, (code, probe) in probes.items()
             if code and not code.built_in
         }
 
     def _inputs(
-        self, role: str, code: Code, params: Mapping[str, Any], size: int, probe: Callable[[], Floats]
+        self, role: str, code: Code, config: RunConfig, size: int, probe: Callable[[], Floats]
     ) -> tuple[Input, Input]:
+        params = config.params
         reference = str(params[f"{role}.function"])
         given = {key: value for key, value in params.items() if key.startswith(f"{role}.")}
         name = value_digest([given | {f"{role}.function": code.digest}, size])
@@ -58,6 +59,8 @@ class CodeInputs:
                     values = [f"{value:.9e}" for value in np.ravel(probe()).tolist()]
             except GdlabError:  # The points may lie outside its domain.
                 values = []
+            if concealed := {key: value for (group, key), value in config.concealed.items() if group == role}:
+                values.append(secret_digest(repr(concealed), salt=name))
             called = Input(name, reference, value_digest(values), files_now(code.files_read))
             self._known[name] = self.source(reference, code), called
         return self._known[name]

@@ -1,10 +1,11 @@
-"""A job from a record, which may be someone else's: nothing is resolved, and code needs `--trust`."""
+"""A job from a record, which may be someone else's: code needs `--trust`, and so does its environment."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gdlab.config import environment
 from gdlab.config.run_config import Parser, RunConfig, foreign_code, is_regression
 from gdlab.errors import InputError
 from gdlab.jobs.job import Job, make_jobs
@@ -43,7 +44,7 @@ class Rebuilder:
             tree["dataset"] = _dataset(tree.get("dataset", {}), location, self._data)
         elif is_format_1:
             tree |= format_1.unused_row_settings()
-        config = self._parser.parse(tree)
+        config = self._parser.parse(*environment.reveal(tree))
         return replace(config, settings=replace(config.settings, format_1=True)) if is_format_1 else config
 
 

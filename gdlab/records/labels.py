@@ -39,9 +39,9 @@ class Labeller:
         seen: dict[tuple[str, Any], list[Any]] = {}
         for setting in settings:
             for key, value in setting.items():
-                # One rule's `eps` is not compared with another's.
+                # One rule's `eps` is not compared with another's, nor one dataset's `path`.
                 group, _, leaf = key.partition(".")
-                own = leaf == "function" or (group == "optimizer" and leaf != "name")
+                own = leaf == "function" or (group in ("optimizer", "dataset") and leaf != "name")
                 seen.setdefault((key, setting.get(f"{group}.name") if own else None), []).append(value)
         rules = Counter(setting.get("optimizer.name") for setting in settings)
         differing = {

@@ -8,10 +8,14 @@ import orjson
 
 _NOT_FINITE = {".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
 """JSON has no such numbers, so they are stored as text, in YAML's spelling."""
+_PAIRS = "!!pairs"
+"""JSON's keys are text, so a mapping with other keys is stored as a list of pairs under this one."""
 
 
 def for_json(value: Any) -> Any:
     kind = type(value)
+    if kind is dict and not all(type(key) is str for key in value):
+        return {_PAIRS: [for_json(list(pair)) for pair in value.items()]}
     if kind is dict:
         return {key: for_json(item) for key, item in value.items()}
     if kind is list:
@@ -22,6 +26,8 @@ def for_json(value: Any) -> Any:
 
 
 def from_json(value: Any) -> Any:
+    if isinstance(value, dict) and _PAIRS in value:
+        return dict(from_json(value[_PAIRS]))
     if isinstance(value, dict):
         return {key: from_json(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -58,9 +58,8 @@ def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | N
             "std": problem.examples.normalization.std.tolist(),
         }
     if isinstance(solution, Failure):
-        return Record(
-            "failed", verdict="Failed.", diagnosis=solution.message, traceback=solution.traceback, **known
-        )
+        message, trace = map(job.config.without_secrets, (solution.message, solution.traceback or ""))
+        return Record("failed", verdict="Failed.", diagnosis=message, traceback=trace or None, **known)
 
     history, optimum, convergence = solution.history, solution.optimum_theta, solution.convergence
     return Record(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import optuna
@@ -10,6 +9,7 @@ import optuna
 from gdlab import require
 from gdlab.config import grid
 from gdlab.config.composer import Assignment, Composer
+from gdlab.config.folders import ConfigSource
 from gdlab.config.harness import Harness
 from gdlab.config.overrides import Interval, Override
 from gdlab.config.request import parse_points
@@ -24,8 +24,8 @@ _DEFINES_THE_PROBLEM = ("objective", "l2", "tol", "seed")
 class SearchSpace:
     """What the user gave to search over and, if that is no interval, α and the rule's hyperparameters."""
 
-    def __init__(self, hydra: Composer, grids: Sequence[grid.Grid], config_dir: Path | None) -> None:
-        self._hydra, self._config_dir = hydra, config_dir
+    def __init__(self, hydra: Composer, grids: Sequence[grid.Grid], source: ConfigSource) -> None:
+        self._hydra, self._source = hydra, source
         self._grids = [arm for overrides in grids for arm in _one_per_optimizer(overrides)]
         self.arms = range(len(self._grids))
         """One for each optimizer or grid. Each is searched on its own, so that none crowds out the others."""
@@ -52,7 +52,7 @@ class SearchSpace:
                     self._hydra.point([(o, ends[o.key][index % len(ends[o.key])]) for o in overrides])
                 )
         grid.validate_used(self._grids, points)
-        configs, harness = parse_points(points, self._config_dir, self._parser)
+        configs, harness = parse_points(points, self._source, self._parser)
         jobs = make_jobs(configs, self._loader)
         if not jobs[0].plan.settings.tol:
             raise InputError("`gdlab tune` minimises the epochs to converge, so it needs a tol above 0.")
@@ -71,7 +71,7 @@ class SearchSpace:
             for setting in settings
             for offset in range(seeds)
         ]
-        return make_jobs(parse_points(points, self._config_dir, self._parser)[0], self._loader)
+        return make_jobs(parse_points(points, self._source, self._parser)[0], self._loader)
 
     def _hyperparameters(self, trial: optuna.Trial, chosen: list[Assignment]) -> list[Assignment]:
         (job,) = self.jobs([chosen], 1)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import median
 
 import optuna
 
 from gdlab.config import grid
 from gdlab.config.composer import composer
+from gdlab.config.folders import ConfigSource
 from gdlab.core.descent.plan import Plan
 from gdlab.records.run import Run
 from gdlab.study.progress import Progress
@@ -22,11 +22,11 @@ _HOPELESS = 1000.0
 
 
 def tune(
-    overrides: Sequence[str], config_dir: Path | None, progress: Progress, *, records: bool
+    overrides: Sequence[str], source: ConfigSource, progress: Progress, *, records: bool
 ) -> StudyResults:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    with composer(config_dir) as hydra:
-        space = SearchSpace(hydra, grid.grids(hydra, overrides), config_dir)
+    with composer(source) as hydra:
+        space = SearchSpace(hydra, grid.grids(hydra, overrides), source)
         harness, opening = space.validate()
         prepare(opening, progress)
         share = math.ceil(_SHARED * harness.trials / len(space.arms))

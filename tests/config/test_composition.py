@@ -14,12 +14,12 @@ from gdlab.config.request import compose_points, parse_points
 from gdlab.core.descent.settings import DEFAULTS, Settings
 from gdlab.plugins import code
 
-FILES = folders.config_files(None)
+FILES = folders.config_files()
 pytestmark = pytest.mark.usefixtures("folder")
 
 
 def trees(*texts):
-    return [point.tree for point in compose_points(texts, None, sweep=True)]
+    return [point.tree for point in compose_points(texts, sweep=True)]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_points_equal_hydras_own(axes):
 
 @pytest.mark.parametrize("name", [name for name in FILES if name not in ("config", "dataset/file")])
 def test_every_config_file_composes_and_describes_itself(name):
-    assert parse_points(compose_points([name.replace("/", "=")], None, sweep=True))[0]
+    assert parse_points(compose_points([name.replace("/", "=")], sweep=True))[0]
     assert folders.description(FILES[name]).endswith((".", "?"))
 
 
@@ -131,7 +131,9 @@ def test_the_users_files_win_over_the_packaged_ones(folder):
         )
     assert trees("optimizer=momentum")[0]["optimizer"]["beta"] == 0.5
     assert (
-        compose_points(["optimizer=momentum"], folder / "other", sweep=False)[0].tree["optimizer"]["beta"]
+        compose_points(["optimizer=momentum"], folders.ConfigSource.of(folder / "other"), sweep=False)[
+            0
+        ].tree["optimizer"]["beta"]
         == 0.7
     )
 
@@ -145,5 +147,5 @@ def test_a_setting_of_one_optimizer_is_swept_where_it_exists():
 
 
 def test_an_added_key_may_serve_as_a_variable():
-    configs, _ = parse_points(compose_points(["+rate=0.1,0.2", "alpha=${rate}"], None, sweep=True))
+    configs, _ = parse_points(compose_points(["+rate=0.1,0.2", "alpha=${rate}"], sweep=True))
     assert [config.settings.alpha for config in configs] == [0.1, 0.2]

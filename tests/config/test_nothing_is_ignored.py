@@ -16,7 +16,7 @@ def write(folder, name, text):
 
 
 def configs(line):
-    return parse_points(compose_points(line.split(), None, sweep=True))[0]
+    return parse_points(compose_points(line.split(), sweep=True))[0]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_shorthand_wins_over_the_batch_size_of_an_experiment(folder, experimen
     found = configs(f"experiment=mine {line}")
     assert [each.tree["batch_size"] for each in found] == sizes
     for each in found:
-        (point,) = compose_points(each.command.replace("'", "").split()[2:], None, sweep=False)
+        (point,) = compose_points(each.command.replace("'", "").split()[2:], sweep=False)
         assert point.tree["batch_size"] == each.tree["batch_size"]
 
 
@@ -96,7 +96,7 @@ def test_a_plain_function_refuses_what_needs_rows(settings):
         ("run +objective.delta=1", "objective"),
         ("run +experiment.alpha=1", "only chooses a file"),
         ("run experiment=nested", "only chooses a file"),
-        ("run hydra.run.dir=here", "takes no hydra.run.dir"),
+        ("run hydra.run.dir=here", "cannot follow hydra.run.dir"),
         ("sweep --json --csv", "Choose one"),
         ("run dataset=file dataset.path=d.csv dataset.sheet=2", "dataset.sheet"),
         ("run dataset=file dataset.path=d.npy dataset.separator=tab", "dataset.separator"),

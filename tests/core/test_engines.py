@@ -109,7 +109,7 @@ ITS_USE = """
 from gdlab.config.request import compose_points, parse_points
 from tests.samples import PORTLAND, RULES
 
-(config,), _ = parse_points(compose_points(["optimizer=softsign", "optimizer.softness=2"], None, sweep=False))
+(config,), _ = parse_points(compose_points(["optimizer=softsign", "optimizer.softness=2"], sweep=False))
 print(RULES[-1], config.settings.optimizer.parameters)
 """
 

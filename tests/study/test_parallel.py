@@ -50,7 +50,7 @@ def rounds(monkeypatch):
 
 
 def jobs_of(line):
-    return make_jobs(parse_points(compose_points(line.split(), None, sweep=True))[0], ProblemLoader())
+    return make_jobs(parse_points(compose_points(line.split(), sweep=True))[0], ProblemLoader())
 
 
 def test_a_run_alone_has_the_bits_that_it_has_in_a_sweep(expected, folder):

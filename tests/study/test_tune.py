@@ -16,9 +16,7 @@ pytestmark = pytest.mark.usefixtures("folder")
     [("dataset=diabetes", "adam"), ("dataset=synthetic dataset.condition=1e4", "momentum")],
 )
 def test_a_hundred_trials_match_a_hundred_point_grid(data, optimizer):
-    dataset = DatasetLoader().load(
-        parse_points(compose_points(data.split(), None, sweep=False))[0][0].subject
-    )
+    dataset = DatasetLoader().load(parse_points(compose_points(data.split(), sweep=False))[0][0].subject)
     scales = np.geomspace(0.03, 3.8 if optimizer == "momentum" else 300, 100)
     grid = api.solve_many(
         dataset.X, dataset.y, [{"optimizer": optimizer, "alpha_scale": scale} for scale in scales]

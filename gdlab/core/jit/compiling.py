@@ -1,5 +1,6 @@
 """How gdlab compiles: cached on disk, never stale, and with results that no thread count changes."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,8 +33,19 @@ def compiled(function: Function, variant: str = "") -> Function:
     Numba notices edits only in a function's own file, so the cache's name carries the solver's digest.
     """
     function.__qualname__ = f"{function.__name__}_{solver_digest()[:12]}{variant}"
-    return cast(
-        Function, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        _warn_of_no_cache()
+    return cast(Function, dispatcher)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "gdlab's folder and the home folder are read-only, so each command compiles afresh."
+        " To keep the compiled code, set NUMBA_CACHE_DIR to a folder that you can write."
     )
 
 

@@ -5,14 +5,17 @@ import marshal
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from types import CodeType
 from typing import Any, Self
 
+import psutil
 from joblib.externals.loky.backend import reduction
 
 from gdlab.core.descent.driver import Group
@@ -115,8 +118,11 @@ def follow_parent(parent: int, context: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            # Windows goes on naming a dead parent, and elsewhere a dead one may linger as a zombie.
+            while process.is_running() and (sys.platform == "win32" or os.getppid() == parent):
+                time.sleep(0.1)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
