@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
-from fastapi import FastAPI
 from flask import request
 from mlflow.server import app as pages
 from mlflow.server.fastapi_app import create_fastapi_app
@@ -67,12 +67,11 @@ class Refresher:
             logging.getLogger(__name__).warning("%s", error)
 
 
-def create_app(uri: str) -> FastAPI:
+def create_app(uri: str) -> Any:
     refresher = Refresher(uri)
     script = files(__package__).joinpath("keep_view.js").read_text("utf-8")
     index = Path(str(pages.static_folder), "index.html").read_text("utf-8")
     pages.view_functions["serve"] = lambda: index.replace("<head>", f"<head><script>{script}</script>", 1)
     pages.add_url_rule("/gdlab/views/<experiment_id>", "gdlab_view", refresher.view)
     pages.before_request(refresher.before_request)
-    app: FastAPI = create_fastapi_app(pages)
-    return app
+    return create_fastapi_app(pages)
