@@ -7,7 +7,7 @@ from typer import Option
 from typer.completion import get_completion_script  # type: ignore[attr-defined]
 from typer.core import TyperGroup
 
-from gdlab.cli import from_configs, from_records
+from gdlab.cli import from_configs, from_records, housekeeping
 from gdlab.version import __version__
 
 
@@ -61,4 +61,5 @@ app.command()(from_records.report)
 app.command()(from_records.reproduce)
 app.command()(from_configs.inspect)
 app.command()(from_records.predict)
-app.command("list")(from_configs.list_options)
+app.command("list")(housekeeping.list_options)
+app.command()(housekeeping.delete)

@@ -17,7 +17,7 @@ from gdlab.cli.options import (
     Resolve,
     one_format,
 )
-from gdlab.cli.terminal import explained, say, say_json, say_table
+from gdlab.cli.terminal import explained, say_json
 from gdlab.config.folders import ConfigSource
 from gdlab.errors import InputError
 
@@ -155,26 +155,6 @@ def inspect(
         (config,), _ = parse_points(compose_points(overrides or [], source, sweep=False), source)
         found = inspection.inspect(config)
     return say_json(found) if json else views.show_inspection(found)
-
-
-def list_options(json: Json = False, config_dir: ConfigDir = None) -> None:
-    """List the datasets, optimizers, schedules, objectives and experiments."""
-    with explained():
-        from gdlab.config import folders
-
-        files = folders.config_files(ConfigSource.of(config_dir))
-        offer = {
-            f"{group}s": {
-                name: folders.description(path) for name, path in folders.options(files, group).items()
-            }
-            for group in folders.GROUPS
-        }
-    if json:
-        return say_json(offer)
-    for group, options in offer.items():
-        say(f"{group.removesuffix('s')}=", "bold")
-        say_table(["", ""], list(options.items()), left=[0, 1])
-    return None
 
 
 def _print_config(

@@ -5,7 +5,8 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -87,6 +88,18 @@ def could_start_run_id(prefix: str) -> bool:
 
 def unreadable_artifact(run_id: str, name: str, cause: str) -> StoreError:
     return StoreError(f"The artifact {name} of run {run_id} cannot be read: {cause}")
+
+
+def experiment_stays(name: str) -> str:
+    return f"The experiment '{name}' stays in MLflow, since it holds more than the deleted runs."
+
+
+def artifacts_stay(causes: Sequence[str]) -> list[str]:
+    """`causes` has one for each run."""
+    return [
+        f"The artifacts of {count:,} run{'s' * (count != 1)} stay: {cause}."
+        for cause, count in Counter(causes).items()
+    ]
 
 
 def deleted_experiment(name: str, experiment_id: str, location: Path | str) -> InputError:

@@ -64,8 +64,9 @@ def artifact_root(location: Path | str) -> str | None:
     return None
 
 
-def nothing_stored(location: Path | str) -> InputError:
-    return InputError(
-        f"No runs are stored in {redact(str(location))} yet. Make some with `gdlab run`, "
-        "or set MLFLOW_TRACKING_URI to the store that holds them."
-    )
+class NothingStored(InputError):
+    def __init__(self, location: Path | str) -> None:
+        super().__init__(
+            f"No runs are stored in {redact(str(location))} yet. Make some with `gdlab run`, "
+            "or set MLFLOW_TRACKING_URI to the store that holds them."
+        )

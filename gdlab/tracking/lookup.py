@@ -1,16 +1,41 @@
 """Find experiments and runs in a store, and read their files."""
 
 import re
+from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from gdlab.core.descent.history import History
 from gdlab.errors import InputError, unknown
 from gdlab.records import format_1
 from gdlab.records.history_file import history_from_csv
-from gdlab.records.names import HISTORY_FILE, RESULT_FILE
+from gdlab.records.names import HISTORY_FILE, LAST_USED, RESULT_FILE
 from gdlab.records.record import Record
 from gdlab.records.run import Run
 from gdlab.tracking.store import Store
+
+
+@dataclass(frozen=True)
+class StoredExperiment:
+    name: str
+    runs: int
+    last_used: datetime | None
+
+
+def stored_experiments(store: Store) -> list[StoredExperiment]:
+    """The one used last comes first."""
+
+    def last_used(name: str) -> datetime | None:
+        nanoseconds = store.experiment_tags(name).get(LAST_USED, "")
+        return (
+            datetime.fromtimestamp(int(nanoseconds) // 10**9).astimezone()
+            if nanoseconds.isdecimal()
+            else None
+        )
+
+    return [
+        StoredExperiment(name, len(store.index(name, [])), last_used(name)) for name in store.experiments()
+    ]
 
 
 def read_record(store: Store, run: Run) -> Record:

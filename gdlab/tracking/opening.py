@@ -6,7 +6,7 @@ from pathlib import Path
 from gdlab.errors import InputError
 from gdlab.tracking.environment import configure_mlflow
 from gdlab.tracking.files import locked
-from gdlab.tracking.location import artifact_root, locate, nothing_stored
+from gdlab.tracking.location import NothingStored, artifact_root, locate
 from gdlab.tracking.spool import spool_for
 from gdlab.tracking.sqlite import schema
 from gdlab.tracking.sqlite.artifacts import follow_move
@@ -48,7 +48,7 @@ def _open_remote(uri: str, create: bool) -> Store:
     if validate_remote(uri):
         return _open_client(uri)
     if not create:
-        raise nothing_stored(uri)
+        raise NothingStored(uri)
     with locked(spool.folder.with_name("setup")):  # MLflow cannot create its tables twice at once.
         return _open_client(uri)
 
@@ -65,7 +65,7 @@ def _open_file(path: Path, create: bool) -> SqliteStore | None:
             )
         if not schema.exists(path):
             if not create:
-                raise nothing_stored(path)
+                raise NothingStored(path)
             schema.create(path)
         db = connect(path)
         cleanup.callback(db.close)

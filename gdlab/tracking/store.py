@@ -75,6 +75,14 @@ class Store(ABC):
         """Add files to a stored run. A name may hold folders, as in `report/gap.png`."""
 
     @abstractmethod
+    def all_run_ids(self, experiment: str) -> list[str] | None:
+        """Of gdlab's runs, also those half-written or deleted in the UI. None if gdlab never used it."""
+
+    @abstractmethod
+    def delete(self, ids: Sequence[str], experiments: Sequence[str]) -> list[str]:
+        """Remove the runs, then those of the experiments that are empty. Returns notes on what remains."""
+
+    @abstractmethod
     def close(self) -> None:
         """Release the store. Raises `StoreError` if results are still waiting to be delivered."""
 

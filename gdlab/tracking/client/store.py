@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Run, RunTag
+from mlflow.entities import Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from gdlab.errors import InputError, StoreError
@@ -17,6 +17,7 @@ from gdlab.records import names
 from gdlab.records.entry import Amendment, Entry, StoredRun
 from gdlab.tracking import conventions
 from gdlab.tracking.client.calls import call_each, cause_of, explained
+from gdlab.tracking.client.deleting import delete_experiment, delete_run
 from gdlab.tracking.client.upload import amend_run, upload_files, upload_run
 from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values, split_tags
 from gdlab.tracking.files import locked
@@ -25,8 +26,9 @@ from gdlab.tracking.redaction import redact
 from gdlab.tracking.spool import PendingWrite, spool_for
 from gdlab.tracking.store import Store
 
+_OWN_RUNS = f"tags.`{names.KEY}` LIKE '%'"
 _WHOLE_RUNS = (
-    f"tags.`{names.KEY}` LIKE '%' AND attributes.status != 'RUNNING' "
+    f"{_OWN_RUNS} AND attributes.status != 'RUNNING' "
     "AND attributes.status != 'SCHEDULED' AND attributes.status != 'KILLED'"
 )
 _IDS_PER_SEARCH = 200
@@ -165,6 +167,26 @@ class ClientStore(Store):
         for name in files:
             conventions.validate_artifact_name(name)
         self._send_or_spool(PendingWrite(run_ids=[run_id], files=files))
+
+    def all_run_ids(self, experiment: str) -> list[str] | None:
+        conventions.validate_experiment_name(experiment)
+        with self._calling():
+            found = self._client.get_experiment_by_name(experiment)
+            if not found or names.LAST_USED not in found.tags:
+                return None
+            search = partial(self._client.search_runs, [found.experiment_id], _OWN_RUNS, ViewType.ALL)
+            return list({run.info.run_id for run in _all_pages(search)})
+
+    def delete(self, ids: Sequence[str], experiments: Sequence[str]) -> list[str]:
+        with self._calling():
+            notes = conventions.artifacts_stay(
+                [*filter(None, self._each(partial(delete_run, self._client), ids))]
+            )
+            for name in experiments:
+                found = self._client.get_experiment_by_name(name)
+                if found and not delete_experiment(self._client, found):
+                    notes.append(conventions.experiment_stays(name))
+        return [*notes, "MLflow keeps the rows, marked as deleted, until the store's owner runs `mlflow gc`."]
 
     def close(self) -> None:
         self._raise_if_failed()

@@ -2,6 +2,8 @@
 
 import _thread
 import os
+import re
+import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -49,6 +51,21 @@ def writing_meanwhile(folders: Mapping[Path, Mapping[str, bytes]]) -> Iterator[N
         error = outcome.get()
     if error:
         raise error
+
+
+def remove_files(root: Path, run_id: str, folder: Path) -> str | None:
+    """Remove the run's own folder under `root`. Returns why its artifacts, in `folder`, remain if they do."""
+    own = root / run_id
+    if not re.fullmatch("[0-9a-f]{32}", run_id) or folder not in (own, own / "artifacts"):
+        return f"they lie outside {root}"
+    try:
+        if own.is_symlink():
+            own.unlink()
+        elif own.exists():
+            shutil.rmtree(own)
+    except OSError as error:
+        return f"{error.strerror} in {root}"
+    return None
 
 
 def follow_move(db: sqlite3.Connection, root: str) -> None:

@@ -12,6 +12,8 @@ from pathlib import Path
 from gdlab.errors import StoreError
 
 PATIENCE_SECONDS = 120.0
+LISTED = "(SELECT value FROM json_each(?))"
+"""The values of a JSON list, which is one parameter however long it is."""
 
 _NETWORK_DISKS = (
     *("nfs", "cifs", "smb", "afs", "afp", "9p", "ceph", "lustre", "gpfs", "beegfs", "panfs"),
@@ -68,6 +70,14 @@ def transaction(db: sqlite3.Connection, patience: float = PATIENCE_SECONDS) -> I
                     if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
                         raise
         yield
+
+
+def shrink(db: sqlite3.Connection) -> None:
+    """Give the file's free pages back to the disk."""
+    db.execute("PRAGMA temp_store = FILE")  # SQLite first copies all that remains.
+    db.execute("VACUUM")
+    with _waiting(db, 5):  # After that, whoever closes the file last does it.
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 def insert(

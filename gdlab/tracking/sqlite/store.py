@@ -8,16 +8,24 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gdlab.errors import StoreError
+from gdlab.errors import InputError, StoreError
 from gdlab.records import names
 from gdlab.records.entry import Amendment, Entry, StoredRun
 from gdlab.tracking import conventions
 from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values, split_tags
 from gdlab.tracking.location import artifact_root
 from gdlab.tracking.spool import PendingWrite, spool_for
-from gdlab.tracking.sqlite.artifacts import folder_of, write_files, writing_meanwhile
+from gdlab.tracking.sqlite.artifacts import folder_of, remove_files, write_files, writing_meanwhile
 from gdlab.tracking.sqlite.bulk import amend_runs, insert_runs, run_id_of
-from gdlab.tracking.sqlite.database import PATIENCE_SECONDS, explained, is_writable, transaction
+from gdlab.tracking.sqlite.database import (
+    LISTED,
+    PATIENCE_SECONDS,
+    explained,
+    is_writable,
+    shrink,
+    transaction,
+)
+from gdlab.tracking.sqlite.deleting import delete_experiment, delete_runs
 from gdlab.tracking.store import Store
 
 # CROSS JOIN fixes the order of the loops: SQLite has no statistics to choose one by.
@@ -27,8 +35,9 @@ _WHOLE_RUNS = f"""
     WHERE status IN ('FINISHED', 'FAILED') AND workspace = 'default'
     AND runs.lifecycle_stage = 'active' AND experiments.lifecycle_stage = 'active'
 """
+_NAMED = "SELECT experiment_id FROM experiments WHERE workspace = 'default' AND name = ?"
 _OLDEST_FIRST = "ORDER BY start_time, runs.rowid"
-_LISTED = "(SELECT value FROM json_each(?))"
+_RUNS_PER_DELETION = 100
 
 
 class SqliteStore(Store):
@@ -87,14 +96,14 @@ class SqliteStore(Store):
         ids = [run_id for (run_id,) in self._query(query, self.experiment_id(experiment))]
         if not tags:
             return {run_id: {} for run_id in ids}
-        return self._values("tags", ids, f"AND key IN {_LISTED}", json.dumps(list(tags)))
+        return self._values("tags", ids, f"AND key IN {LISTED}", json.dumps(list(tags)))
 
     def runs(self, experiment: str, ids: Collection[str] | None = None) -> list[StoredRun]:
         experiment_id = self.experiment_id(experiment)
         if ids is None:
             return self._select("experiment_id = ?", experiment_id)
         return self._select(
-            f"experiment_id = ? AND runs.run_uuid IN {_LISTED}", experiment_id, json.dumps(list(ids))
+            f"experiment_id = ? AND runs.run_uuid IN {LISTED}", experiment_id, json.dumps(list(ids))
         )
 
     def find(self, prefix: str) -> list[StoredRun]:
@@ -122,8 +131,9 @@ class SqliteStore(Store):
     def amend(self, amendments: Mapping[str, Amendment]) -> None:
         if amendments:
             with explained(self._path), transaction(self._db):
-                amend_runs(self._db, amendments)
-                for run_id, amendment in amendments.items():
+                present = {run_id: amendments[run_id] for run_id in self._present(amendments)}
+                amend_runs(self._db, present)
+                for run_id, amendment in present.items():
                     if amendment.artifacts:
                         write_files(self._folder(run_id), amendment.artifacts)
 
@@ -137,6 +147,45 @@ class SqliteStore(Store):
     def write_artifacts(self, run_id: str, files: Mapping[str, bytes]) -> None:
         with explained(self._path):
             write_files(self._folder(run_id), files)
+
+    def all_run_ids(self, experiment: str) -> list[str] | None:
+        conventions.validate_experiment_name(experiment)
+        ids = self._query(
+            "SELECT run_uuid FROM runs JOIN tags USING (run_uuid) "
+            f"WHERE key = ? AND experiment_id = ({_NAMED})",
+            names.KEY,
+            experiment,
+        )
+        query = f"SELECT 1 FROM experiment_tags WHERE key = ? AND experiment_id = ({_NAMED})"
+        return (
+            [run_id for (run_id,) in ids] if ids or self._query(query, names.LAST_USED, experiment) else None
+        )
+
+    def delete(self, ids: Sequence[str], experiments: Sequence[str]) -> list[str]:
+        if not is_writable(self._path):
+            raise InputError(
+                f"Nothing can be deleted from {self._path}: the file or its folder is read-only."
+            )
+        causes: list[str | None] = []
+        with explained(self._path):
+            for start in range(0, len(ids), _RUNS_PER_DELETION):
+                # Files go first. After a kill, the rows are still there for the same command to find.
+                with transaction(self._db):
+                    batch = list(self._present(ids[start : start + _RUNS_PER_DELETION]))
+                    causes += map(self._remove_files, batch)
+                    delete_runs(self._db, batch)
+            notes = conventions.artifacts_stay([*filter(None, causes)])
+            with transaction(self._db):
+                for name in experiments:
+                    if not all(
+                        delete_experiment(self._db, own_id) for (own_id,) in self._query(_NAMED, name)
+                    ):
+                        notes.append(conventions.experiment_stays(name))
+        try:
+            shrink(self._db)
+        except sqlite3.Error as error:
+            notes.append(f"The file keeps its size, and new runs will use the free room: {error}.")
+        return notes
 
     def close(self) -> None:
         self._db.close()
@@ -166,6 +215,16 @@ class SqliteStore(Store):
         query = f"SELECT key, value FROM {table} WHERE run_uuid = ? {condition}"
         with explained(self._path):
             return {run_id: dict(self._db.execute(query, (run_id, *values))) for run_id in ids}
+
+    def _present(self, ids: Collection[str]) -> set[str]:
+        query = f"SELECT run_uuid FROM runs WHERE run_uuid IN {LISTED}"
+        return {run_id for (run_id,) in self._query(query, json.dumps(list(ids)))}
+
+    def _remove_files(self, run_id: str) -> str | None:
+        try:
+            return remove_files(self._artifacts, run_id, self._folder(run_id))
+        except StoreError:
+            return "they are not on this machine"
 
     def _folder(self, run_id: str) -> Path:
         for (uri,) in self._query("SELECT artifact_uri FROM runs WHERE run_uuid = ?", run_id):
@@ -200,8 +259,7 @@ class SqliteStore(Store):
             experiment_id = self._ensure_experiment(experiment)
             twins = self._stored_since_prepare(experiment, experiment_id) if once else {}
             own_ids = [run_id_of(entry) for entry in entries]
-            query = f"SELECT run_uuid FROM runs WHERE run_uuid IN {_LISTED}"
-            stored = {run_id for (run_id,) in self._query(query, json.dumps(own_ids))}
+            stored = self._present(own_ids)
             ids, new = [], {}
             for run_id, entry in zip(own_ids, entries, strict=True):
                 if run_id not in stored and (twin := twins.get(entry.tags[names.KEY])):
