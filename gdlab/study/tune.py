@@ -1,6 +1,7 @@
 """Search for the setting that converges soonest, with Optuna's ask-and-tell, in batches that run together."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from statistics import median
 
@@ -48,9 +49,10 @@ def tune(
 
 def _search(space: SearchSpace, arm: int, share: int, seed: int) -> optuna.Study:
     opening = min(10, max(3, share // 3))
-    sampler = optuna.samplers.TPESampler(
-        seed=seed % 2**32, n_startup_trials=opening, multivariate=True, constant_liar=True
-    )
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        sampler = optuna.samplers.TPESampler(
+            seed=seed % 2**32, n_startup_trials=opening, multivariate=True, constant_liar=True
+        )
     search = optuna.create_study(sampler=sampler)
     for parameters in space.opening_trials(arm, opening):
         search.enqueue_trial(parameters)
