@@ -42,7 +42,7 @@ class Series:
 
     def badge(self, axes: Axes, x: float, y: float, level: int = 0) -> None:
         """Its place on a disc of its colour, so that colour is never the only clue. `level` raises it."""
-        size = 12 if self.place < 100 else 16
+        size = max(12, 4 + 4 * len(str(self.place)))
         raised = axes.transData + ScaledTranslation(0, level * size / 72, axes.figure.dpi_scale_trans)
         spot: dict[str, Any] = {"transform": raised, "zorder": 6 - self.place / 1e6, "clip_on": True}
         axes.plot(x, y, "o", color=self.color, markersize=size, markeredgecolor="white", **spot)
