@@ -8,6 +8,7 @@ defaults:
 
 dataset:
   target: null       # the last column
+  positive: null     # the class that counts as 1; of two, the last in sorted order
   features: null     # all the others
   exclude: []
   na_values: []      # beyond the usual: empty, NA, ? and the like

@@ -10,6 +10,7 @@ from gdlab.version import __version__
 os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
 
 if TYPE_CHECKING:
+    from gdlab.core.losses import loss
     from gdlab.core.objectives import objective
     from gdlab.core.step_size import Adaptive, steps
     from gdlab.errors import GdlabError, InputError
@@ -22,6 +23,7 @@ __all__ = [
     "InputError",
     "Result",
     "__version__",
+    "loss",
     "minimize",
     "objective",
     "run",
@@ -33,6 +35,7 @@ __all__ = [
 
 # Imported on first use, so that `solve` never loads the harness and `--help` never loads Numba.
 _HOMES = {
+    "core.losses": ["loss"],
     "core.objectives": ["objective"],
     "core.step_size": ["Adaptive", "steps"],
     "errors": ["GdlabError", "InputError"],

@@ -10,6 +10,8 @@ from gdlab.records.run import Run
 if TYPE_CHECKING:
     from gdlab.jobs.job import Job
 
+REMARKS = ("theta_not_converged", "separable")
+"""The causes that a run may have although it converged."""
 _MOST_BOARDS = 4
 
 JobOf = Callable[[Run], "Job | None"]
@@ -18,7 +20,7 @@ JobOf = Callable[[Run], "Job | None"]
 def advise_leaders(ranking: Ranking, job_of: JobOf) -> None:
     """Find fixes for the diagnoses that are printed under the leaderboards."""
     for board in ranking.boards[:_MOST_BOARDS]:
-        if board.tol != 0 and (not board.winner or board.winner.typical.cause == "theta_not_converged"):
+        if board.tol != 0 and (not board.winner or board.winner.typical.cause in REMARKS):
             advise(board.standings[0], job_of)
 
 

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from gdlab import require
+from gdlab.analysis.advice import REMARKS
 from gdlab.analysis.ranking import Board, Standing
 from gdlab.analysis.rejudging import UNKNOWN
 
@@ -56,7 +57,7 @@ def notes(board: Board) -> list[str]:
         )
     if missing := next(filter(None, (each.missing_file() for each in best.runs[0].inputs)), None):
         found.append(f"The winner's command needs {missing}, which is not here.")
-    if best.typical.cause == "theta_not_converged":
+    if best.typical.cause in REMARKS:
         found.append(f"For the winner: {best.typical.diagnosis}")
     return found
 

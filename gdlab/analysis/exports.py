@@ -61,7 +61,7 @@ def as_csv(boards: Sequence[Board]) -> str:
             for name in MEASURES:
                 row += vars(spread).values() if (spread := standing.spread(name)) else [None] * 3
             row += [standing.typical.diagnosis, " ".join(run.id for run in standing.runs)]
-            writer.writerow(map(_spreadsheet_text, row))
+            writer.writerow(map(spreadsheet_text, row))
     return text.getvalue()
 
 
@@ -69,7 +69,7 @@ def _varying_params(board: Board) -> list[str]:
     return Labeller([standing.params for standing in board.standings]).varying
 
 
-def _spreadsheet_text(cell: Any) -> Any:
+def spreadsheet_text(cell: Any) -> Any:
     """A spreadsheet would take text that starts like this for a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 

@@ -16,6 +16,7 @@ CAUSES = {
     "no_movement": "never moved",
     "levelled_off": "levelled off",
     "rising": "rising",
+    "separable": "no finite θ*",
     "unbounded": "no minimum",
 }
 _HEADINGS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from gdlab.errors import InputError
 from gdlab.records.record import Record
 
 
-def predict(record: Record, typed: Sequence[str], file: Path | None) -> Floats:
-    """hθ(x) for `COLUMN=VALUE` pairs, or for each row of a file. A row with a missing number gives NaN."""
+def predict(record: Record, typed: Sequence[str], file: Path | None) -> tuple[Floats, list[Any] | None]:
+    """hθ(x) and, for a classifier, the class: for `COLUMN=VALUE` pairs, or for each row of a file.
+
+    A row with a missing number gives NaN, and None.
+    """
     if record.preprocessing is None:
         raise InputError("That run minimised a plain function, so it has no hypothesis to predict with.")
     if record.outcome in ("diverged", "failed"):
@@ -27,7 +31,12 @@ def predict(record: Record, typed: Sequence[str], file: Path | None) -> Floats:
     else:
         dataset = record.config["dataset"]
         X = encode_file(encoding, file, None if dataset.get("function") else DatasetConfig.parse(dataset))
-    return hypothesis.predict(np.array(record.theta), X)
+    z = hypothesis.predict(np.array(record.theta), X)
+    with np.errstate(all="ignore"):
+        predictions = hypothesis.LINKS[record.preprocessing.get("link", "identity")](z)
+    if classes := record.preprocessing.get("classes"):
+        return predictions, np.array([*classes, None], dtype=object)[np.where(np.isnan(z), 2, z > 0)].tolist()
+    return predictions, None
 
 
 def _pair(text: str, encoding: Encoding) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """The commands that start from stored runs."""
 
+import csv as csv_format
 import re
 import sys
 from contextlib import suppress
@@ -165,7 +166,7 @@ def predict(
     json: Json = False,
     uri: Uri = None,
 ) -> None:
-    """Apply a run's hypothesis to new rows. Prints a number for each.
+    """Apply a run's hypothesis to new rows. Prints a number for each, and a classifier's class.
 
     \b
       gdlab predict 3f9a size=1650 bedrooms=3
@@ -174,20 +175,28 @@ def predict(
         import numpy as np
         import orjson
 
-        from gdlab.analysis import prediction
+        from gdlab.analysis import exports, prediction
         from gdlab.tracking import lookup, open_store
 
         with open_store(uri, create=False) as store:
             stored = lookup.read_record(store, lookup.find_run(store, run))
-        predictions = prediction.predict(stored, values or [], file)
+        predictions, classes = prediction.predict(stored, values or [], file)
     if stored.outcome != "converged":
-        notice(f"This run did not converge: its gap is {stored.gap:.2g}.")
+        notice("This run did not converge" + (f": its gap is {stored.gap:.2g}." if stored.gap else "."))
+    if stored.optimum_theta is None and stored.gap is not None:
+        notice("This run's θ has no finite optimum, so its predictions may be too sure. Try it with l2.")
     if any(re.search(r"=\s*[-+.\d]+,[\d.,]+$", value) for value in values or []):
         notice("A comma is read as part of one number. For several rows, use --input FILE.")
     if missing := int(np.isnan(predictions).sum()):
         notice(f"No prediction for {missing:,} of the rows, which lack a number.")
     if json:
-        say_json({"predictions": predictions})
+        say_json({"predictions": predictions} | ({"classes": classes} if classes else {}))
+    elif classes and file is None:
+        say(f"{predictions[0]:.9g} {classes[0]}")
+    elif classes:
+        rows = zip(predictions.tolist(), map(exports.spreadsheet_text, classes), strict=True)
+        writer = csv_format.writer(sys.stdout, lineterminator="\n")
+        writer.writerows(("NaN" if label is None else number, label) for number, label in rows)
     elif file is None:
         say(f"{predictions[0]:.9g}")
     else:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from gdlab.analysis import caveats, exports, leaderboard
 from gdlab.analysis.ranking import Board, Ranking
 from gdlab.cli.terminal import notice, say, say_table
-from gdlab.records.record import Record
+from gdlab.records.record import Record, scores_text
 
 if TYPE_CHECKING:
     from gdlab.study.inspection import Inspection
@@ -43,6 +43,8 @@ def show_run(record: Record, title: str) -> None:
         distances = {"gap": record.gap, "‖∇J‖": record.gradient_norm}
         words += [f"{name} = {value:.2g}" for name, value in distances.items() if value is not None]
         say("  " + "   ".join(words))
+        for line in scores_text(record.scores):
+            say(f"  {line}")
     say()
 
 
@@ -105,21 +107,30 @@ def show_inspection(found: "Inspection") -> None:
         held_out = f"; {found.held_out:,} rows held out" if found.held_out else ""
         say(f"Read {found.source}. The target is {found.target}{held_out}.")
     show_notes(found.notes or [])
-    if found.optimum_theta is not None:
+    if found.optimum_theta is not None or found.mean:
         say()
         blank: list[float | None] = [None] * found.intercept
         columns = {
             name: [*blank, *values] for name, values in (("mean", found.mean), ("std", found.std)) if values
         }
         _show_thetas(
-            _parameter_names(found.features, len(found.optimum_theta)), {**columns, "θ*": found.optimum_theta}
+            _parameter_names(found.features, len(found.features) + found.intercept),
+            {**columns, "θ*": found.optimum_theta},
         )
     facts = [("J*", "unknown" if found.optimum_cost is None else f"{found.optimum_cost:.9g}")]
+    facts += zip(("At θ*", ""), scores_text(found.optimum_scores), strict=False)
+    if found.rank is not None:
+        facts.append(("Rank", f"{found.rank:,} of {len(found.features) + found.intercept:,}"))
+    if found.condition_number is not None:
+        where = "" if found.max_stable_alpha else " at θ*"
+        facts += [
+            ("Curvature", f"{found.smallest_curvature:.4g} to {found.largest_curvature:.4g}{where}"),
+            ("Condition number", f"{found.condition_number:.4g}{where}"),
+        ]
+    if found.curvature_bound is not None:
+        facts.append(("Curvature anywhere", f"at most {found.curvature_bound:.4g}"))
     if found.max_stable_alpha is not None:
         facts += [
-            ("Rank", f"{found.rank:,} of {len(found.features) + found.intercept:,}"),
-            ("Curvature", f"{found.smallest_curvature:.4g} to {found.largest_curvature:.4g}"),
-            ("Condition number", f"{found.condition_number:.4g}"),
             ("Largest stable α", f"{found.max_stable_alpha:.7g} for plain batch descent"),
             ("Best α", f"{found.best_alpha:g}, {_epochs(found.best_epochs, found.tol)}"),
         ]

@@ -10,6 +10,7 @@ from gdlab.config.keys import flatten, nest
 from gdlab.config.overrides import Override, spelled
 from gdlab.core.descent.settings import DEFAULTS
 from gdlab.errors import InputError
+from gdlab.records.identity import LATER_KEYS
 from gdlab.records.run import Run
 from gdlab.records.values import for_json, from_json
 
@@ -17,7 +18,8 @@ from gdlab.records.values import for_json, from_json
 def pinned_overrides(hydra: Composer, stored: Sequence[str], run: Run) -> list[str] | None:
     """The stored overrides and one more for each value that they no longer give. None if that fails."""
     wanted = {key: value for key, value in DEFAULTS.items() if key not in folders.GROUPS} | dict(run.params)
-    tree = nest(wanted)
+    wanted.pop("dataset.classes", None)  # It follows from the loss.
+    tree, regression = nest(wanted), "dataset.name" in wanted
     concealed = {f"{group}.{name}" for group, name in environment.concealed_in(tree, tree)}
     # In a record, only what goes to its own code is resolved.
     if any(
@@ -30,21 +32,24 @@ def pinned_overrides(hydra: Composer, stored: Sequence[str], run: Run) -> list[s
     ]
     for start in ([text for text in stored if "${" not in text], afresh):
         with suppress(InputError):
-            texts = start + _corrections(_composed(hydra, start), wanted)
-            if not _corrections(_composed(hydra, texts), wanted):
+            texts = start + _corrections(_composed(hydra, start, regression), wanted)
+            if not _corrections(_composed(hydra, texts, regression), wanted):
                 return texts
     return None
 
 
-def _composed(hydra: Composer, texts: Sequence[str]) -> dict[str, Any]:
+def _composed(hydra: Composer, texts: Sequence[str], regression: bool) -> dict[str, Any]:
     point = grid.single_point(hydra, texts)
-    if not run_config.is_regression(point.tree):
+    if not regression:
         point = request.without_data(point, mixed=False)
-    return flatten(for_json(environment.as_recorded(run_config.recorded_keys(point.tree), point.concealed)))
+    return flatten(
+        for_json(environment.as_recorded(run_config.recorded_keys(point.tree, regression), point.concealed))
+    )
 
 
 def _corrections(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
-    return [f"~{key}" for key in found if key not in wanted] + [
+    added = [key for key in found if key not in wanted and found[key] != LATER_KEYS.get(key, ...)]
+    return [f"~{key}" for key in added] + [
         Override(key, [], "" if key in found else "+").text(from_json(value))
         for key, value in wanted.items()
         if found.get(key, DEFAULTS.get(key, ...)) != value

@@ -10,7 +10,7 @@ from gdlab.config.composer import Point, composer
 from gdlab.config.folders import USUAL, ConfigSource
 from gdlab.config.harness import Harness
 from gdlab.config.overrides import Override
-from gdlab.config.run_config import Parser, RunConfig, is_regression
+from gdlab.config.run_config import Parser, RunConfig
 from gdlab.core.descent.settings import DEFAULTS, ROW_KEYS
 from gdlab.errors import InputError
 from gdlab.records.labels import subject_name
@@ -35,10 +35,10 @@ def parse_points(
         for key in harness.KEYS:
             if point.tree[key] != first[key]:
                 raise InputError(f"{key} must be the same for every run of a sweep.")
-    files, mixed = folders.files_digest(source), any(is_regression(point.tree) for point in points)
+    files, mixed = folders.files_digest(source), any(parser.is_regression(point.tree) for point in points)
     configs = []
     for point in points:
-        usable = point if is_regression(point.tree) else without_data(point, mixed)
+        usable = point if parser.is_regression(point.tree) else without_data(point, mixed)
         texts = [o.text(value) for o, value in usable.assignments if not o.key.startswith(_LOCAL_KEYS)]
         command = run_command(texts, source)
         version = None if folders.calls_resolver(command) else files
@@ -68,7 +68,7 @@ def without_data(point: Point, mixed: bool) -> Point:
         any(map(is_about_data, keys)) or (point.experiment_sets_data and "objective" not in keys)
     ):
         raise InputError(
-            "A dataset applies to least squares only, not to a plain function of θ. Leave it out."
+            "A dataset goes with a loss, such as least_squares, not with a plain function of θ. Leave it out."
         )
     # `optimizer=glob(*)` takes in sgd and minibatch, which were not asked for by name.
     globbed = any(override.globbed and override.key == "optimizer" for override, _ in point.assignments)

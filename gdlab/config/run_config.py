@@ -10,13 +10,13 @@ import orjson
 from gdlab.config import environment, harness
 from gdlab.config.keys import flatten
 from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
-from gdlab.core.problems.function import Objective
+from gdlab.core.problems.function import Objective, parse_objective
+from gdlab.core.problems.loss import Loss
 from gdlab.data import DatasetConfig
 from gdlab.errors import InputError, unknown
 from gdlab.plugins import code
 from gdlab.records.values import for_json
 
-LEAST_SQUARES = {"name": "least_squares"}
 _KEYS = ("dataset", "objective", *DEFAULTS)
 _KNOWN = {*_KEYS, *harness.KEYS}
 
@@ -28,6 +28,8 @@ class RunConfig:
     params: Mapping[str, Any]
     """The same with dotted keys."""
     subject: DatasetConfig | Objective
+    loss: Loss | None
+    """None for a plain function."""
     settings: Settings
     command: str = ""
     """The command line that makes this run."""
@@ -48,7 +50,16 @@ class Parser:
 
     def __init__(self) -> None:
         self._load = cache(code.load)
-        self._subjects: dict[str, DatasetConfig | Objective] = {}
+        self._objectives: dict[str, Objective | Loss] = {}
+        self._datasets: dict[str, DatasetConfig] = {}
+
+    def objective(self, tree: Mapping[str, Any]) -> Objective | Loss:
+        if (key := repr(node := tree.get("objective", "least_squares"))) not in self._objectives:
+            self._objectives[key] = parse_objective(node, self._load)
+        return self._objectives[key]
+
+    def is_regression(self, tree: Mapping[str, Any]) -> bool:
+        return isinstance(self.objective(tree), Loss)
 
     def parse(
         self,
@@ -59,29 +70,35 @@ class Parser:
     ) -> RunConfig:
         for key in given.keys() - _KNOWN:
             raise unknown("key", key, _KNOWN)
-        tree = recorded_keys(given)
+        objective = self.objective(given)
+        tree = recorded_keys(given, isinstance(objective, Loss))
         settings = Settings.parse({key: tree[key] for key in DEFAULTS if key in tree}, self._load)
         for key in ("batch_size", "epochs", "patience", "checks_per_epoch", "seed"):
             if isinstance(tree.get(key), float):  # 1e5 is typed as a float.
                 tree[key] = getattr(settings, key)
 
-        regression = is_regression(tree)
-        node = tree.get("dataset") if regression else tree["objective"]
-        if regression and not isinstance(node, dict):
-            raise InputError("The config names no dataset.")
-        if (key := repr(node)) not in self._subjects:
-            self._subjects[key] = (
-                DatasetConfig.parse(tree["dataset"]) if regression else Objective.parse(node, self._load)
-            )
-        if not regression:
-            refuse_row_settings(settings, self._subjects[key].name)
+        subject: DatasetConfig | Objective
+        if isinstance(objective, Loss):
+            subject, loss = self._dataset(tree, objective), objective
+        else:
+            subject, loss = objective, None
+            refuse_row_settings(settings, objective.name)
         recorded = for_json(environment.as_recorded(tree, concealed))
-        config = RunConfig(recorded, flatten(recorded), self._subjects[key], settings, command, config_files)
+        config = RunConfig(recorded, flatten(recorded), subject, loss, settings, command, config_files)
         _validate_storable(config.params)
         if not concealed:
             return config
         values = {(group, name): tree[group][name] for group, name in concealed if group in tree}
         return replace(config, concealed=values, secrets=environment.secrets(tree, concealed))
+
+    def _dataset(self, tree: dict[str, Any], loss: Loss) -> DatasetConfig:
+        if not isinstance(tree.get("dataset"), dict):
+            raise InputError("The config names no dataset.")
+        if loss.target == "classes":  # It changes y, so it is recorded as part of the dataset.
+            tree["dataset"] = tree["dataset"] | {"classes": True}
+        if (key := repr(tree["dataset"])) not in self._datasets:
+            self._datasets[key] = DatasetConfig.parse(tree["dataset"])
+        return self._datasets[key]
 
 
 def _validate_storable(params: Mapping[str, Any]) -> None:
@@ -96,13 +113,9 @@ def _validate_storable(params: Mapping[str, Any]) -> None:
         raise InputError(f"{key} cannot be recorded: {value!a:.200} {cause}.") from None
 
 
-def is_regression(tree: Mapping[str, Any]) -> bool:
-    return tree.get("objective", LEAST_SQUARES) in (LEAST_SQUARES, "least_squares")
-
-
-def recorded_keys(tree: Mapping[str, Any]) -> dict[str, Any]:
+def recorded_keys(tree: Mapping[str, Any], regression: bool) -> dict[str, Any]:
     """Those that can affect the result."""
-    return {key: tree[key] for key in _KEYS if key in tree and (key != "dataset" or is_regression(tree))}
+    return {key: tree[key] for key in _KEYS if key in tree and (key != "dataset" or regression)}
 
 
 def foreign_code(tree: Mapping[str, Any]) -> list[str]:

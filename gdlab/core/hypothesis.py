@@ -1,12 +1,16 @@
 """The lecture's hypothesis. X has a row for each example."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gdlab.core.types import Floats
 
 
 def hypothesis(theta: Floats, X: Floats) -> Floats:
-    """hθ(x) = θᵀx for each row of X. Given a row of θ for each run, it gives a row for each."""
+    """θᵀx for each row of X, which is hθ(x) for least squares.
+
+    Given a row of θ for each run, it gives a row for each."""
     predictions: Floats = np.matvec(X, theta)
     return predictions
 
@@ -16,3 +20,11 @@ def predict(theta: Floats, X: Floats) -> Floats:
     first = theta.shape[-1] - X.shape[1]
     intercept: Floats = theta[..., :first].sum(axis=-1, keepdims=True)
     return intercept + hypothesis(theta[..., first:], X)
+
+
+def _sigmoid(z: Floats) -> Floats:
+    return np.asarray(np.exp(-np.logaddexp(0.0, -z)))
+
+
+LINKS: dict[str, Callable[[Floats], Floats]] = {"identity": np.asarray, "logit": _sigmoid, "log": np.exp}
+"""hθ(x) from z = θᵀx, by what z is of it."""

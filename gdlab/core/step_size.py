@@ -22,6 +22,8 @@ class Landscape:
     """The largest curvature of one example's cost."""
     batch_size: int = 1
     m: int = 1
+    bounded: bool = True
+    """False if J grows far steeper just beyond the optimum, so that θ must not overshoot it."""
 
     @property
     def noisy(self) -> bool:
@@ -49,7 +51,8 @@ class GradientSteps:
     """Whether its steps grow without bound as the gradient vanishes, which throws θ off the optimum again."""
 
     def auto(self, landscape: Landscape, parameters: Parameters) -> float:
-        return 1 / landscape.batch_curvature(landscape.curvature, self.gain(parameters) or 1.0)
+        gain = self.gain(parameters) or 1.0
+        return 1 / landscape.batch_curvature(landscape.curvature * (1 if landscape.bounded else gain), gain)
 
     def limit(self, landscape: Landscape, parameters: Parameters) -> Limit | None:
         steepest = landscape.curvature / self.headroom(parameters)

@@ -1,5 +1,6 @@
 """Data that is handed over from Python."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from gdlab import require
 from gdlab.data.config import DatasetConfig, validate_design
 from gdlab.data.dataset import Dataset
+from gdlab.data.design.classes import labelled, with_classes
 from gdlab.data.design.encoding import Encoding, RawColumn
 from gdlab.data.design.matrix import choose_design
 from gdlab.data.limits import MOST_COLUMNS
@@ -18,18 +20,27 @@ from gdlab.data.tables.table import Table
 
 
 def from_arrays(
-    X: Any, y: Any, *, intercept: bool = True, degree: int = 1, validation: float = 0.0, seed: int = 0
+    X: Any,
+    y: Any,
+    *,
+    intercept: bool = True,
+    degree: int = 1,
+    validation: float = 0.0,
+    seed: int = 0,
+    classes: bool = False,
+    positive: object = None,
 ) -> Dataset:
     """A dataset of arrays, lists or data frames. Every numeric column is kept, and must be complete."""
     intercept = require.flag("dataset.intercept", intercept)
     degree, validation, seed = validate_design(degree, validation, seed)
-    if degree == 1 and not validation and _are_ready(X, y):
+    if degree == 1 and not (validation or classes) and positive is None and _are_ready(X, y):
         encoding = _identity(X.shape[1])
         return Dataset(X, y, None, None, encoding.features, "y", encoding, (), _source(*X.shape))
-    table = join(X, y)
-    _refuse_missing(table)
     config = DatasetConfig(intercept=intercept, degree=degree, validation=validation, seed=seed)
-    return choose_design(table, config).build(_source(len(table), len(table.cells) - 1))
+    config = replace(config, classes=classes, positive=None if positive is None else str(positive))
+    table, names = with_classes(join(X, y), config)
+    _refuse_missing(table)
+    return labelled(choose_design(table, config).build(_source(len(table), len(table.cells) - 1)), names)
 
 
 def _are_ready(X: Any, y: Any) -> bool:

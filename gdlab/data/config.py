@@ -56,6 +56,9 @@ class DatasetConfig:
     categorical: tuple[str, ...] = ()
     na_values: tuple[str, ...] = ()
     missing: str = "drop"
+    positive: str | None = None
+    classes: bool = False
+    """Whether the loss needs the target as 0 and 1."""
 
     @classmethod
     def parse(cls, mapping: Mapping[str, Any]) -> Self:
@@ -78,6 +81,8 @@ class DatasetConfig:
             categorical=_texts("categorical", given["categorical"]),
             na_values=_texts("na_values", given["na_values"]),
             missing=require.choice("dataset.missing", given["missing"], ("drop", "median")),
+            positive=None if given["positive"] is None else _text("positive", given["positive"]),
+            classes=require.flag("dataset.classes", given["classes"]),
         )
 
 

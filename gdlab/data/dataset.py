@@ -10,6 +10,9 @@ from gdlab.data.design.encoding import Encoding
 from gdlab.data.tables.rounding import rounded_digest
 from gdlab.digests import value_digest
 
+Classes = tuple[str | float, str | float]
+"""What y = 0 and y = 1 stand for."""
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -24,6 +27,7 @@ class Dataset:
     encoding: Encoding
     notes: tuple[str, ...]
     source: str
+    classes: Classes | None = None
 
     @cached_property
     def digest(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gdlab.data.config import Call, DatasetConfig, File
 from gdlab.data.dataset import Dataset
+from gdlab.data.design.classes import labelled, with_classes
 from gdlab.data.design.encoding import Encoding
 from gdlab.data.design.matrix import choose_design
 from gdlab.data.tables.frames import as_table, join
@@ -24,11 +25,11 @@ class DatasetLoader:
     def load(self, config: DatasetConfig) -> Dataset:
         config = replace(config, normalize=True, seed=config.seed if config.validation else 0)
         if config not in self._by_config:
-            table = self.table(config.source)
+            table, classes = with_classes(self.table(config.source), config)
             design = choose_design(table, config)
             key = (replace(config, intercept=True), design.encoding, design.notes)
             if key not in self._by_design:
-                self._by_design[key] = design.build(table.source)
+                self._by_design[key] = labelled(design.build(table.source), classes)
             self._by_config[config] = self._by_design[key]
         return self._by_config[config]
 

@@ -6,7 +6,7 @@ Where the cause is unknown, the finding describes the curve and claims none.
 import numpy as np
 
 from gdlab.core.descent.solution import Solution
-from gdlab.core.problems.quadratic import Quadratic
+from gdlab.core.problems.problem import Problem
 from gdlab.diagnosis import conditioning, theory
 from gdlab.diagnosis.curve import Tail
 from gdlab.diagnosis.rounding import rounded_up
@@ -15,6 +15,15 @@ Finding = tuple[str, str]
 
 
 def find(solution: Solution) -> Finding | None:
+    found, separation = _shortfall(solution), conditioning.separation(solution.problem)
+    if separation is None or solution.outcome == "diverged":
+        return found
+    if found and found[0] not in ("out_of_epochs", "no_tolerance"):
+        return found[0], f"{found[1]} {separation}"
+    return "separable", f"{found[1]} {separation}" if found else separation
+
+
+def _shortfall(solution: Solution) -> Finding | None:
     problem, goal = solution.problem, solution.plan.goal
     tol = solution.plan.settings.usual_tol
     if solution.outcome == "converged":
@@ -175,26 +184,23 @@ def _unfinished(solution: Solution, tol: float) -> str:
 
 
 def _lagging_theta(solution: Solution) -> Finding | None:
-    problem, quadratic = solution.problem, solution.problem.quadratic
-    if (
-        quadratic is None
-        or (error := quadratic.theta_error(solution.theta_optimized)) <= conditioning.THETA_TOLERANCE
-    ):
+    problem, error = solution.problem, solution.theta_error
+    if problem.least_squares is None or error is None or error <= conditioning.THETA_TOLERANCE:
         return None
     finding = (
-        f"The fit converged but θ did not: its slopes are {error:.0%} away from θ*{_best_slopes(quadratic)}"
+        f"The fit converged but θ did not: its slopes are {error:.0%} away from θ*{_best_slopes(problem)}"
     )
     if pair := conditioning.nearly_collinear(problem):
         finding += ", as {} and {} are nearly collinear: leave one out, or add a penalty".format(*pair)
     return "theta_not_converged", f"{finding}."
 
 
-def _best_slopes(quadratic: Quadratic) -> str:
+def _best_slopes(problem: Problem) -> str:
     """θ*'s slopes as text, if there are at most four. What is only rounding error is shown as 0."""
-    slopes = quadratic.scaling.to_data_units(quadratic.optimum)[quadratic.intercept :]
-    if len(slopes) > 4:
+    if problem.optimum is None or len(problem.names) > 4:
         return ""
-    real = np.abs(slopes) * quadratic.factor.scaling.std > 1e-6 * quadratic.optimum_norm
+    slopes = problem.to_data_units(problem.optimum)[problem.intercept :]
+    real = np.abs(problem.to_normalized(problem.optimum)[problem.intercept :]) > 1e-6 * problem.optimum_norm
     return f" = ({', '.join(f'{value:.3g}' for value in np.where(real, slopes, 0))})"
 
 

@@ -1,9 +1,11 @@
 """What makes a regression hard or its θ doubtful: features that are badly scaled, collinear or constant."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gdlab.core.problems.problem import Problem
-from gdlab.core.problems.quadratic import Quadratic
+from gdlab.core.types import Floats
 from gdlab.diagnosis import theory
 from gdlab.diagnosis.rounding import rounded_down
 
@@ -15,18 +17,34 @@ BADLY_SCALED = 100
 
 def bad_scaling(problem: Problem) -> tuple[float, float] | None:
     """The condition number before and after normalising, if that helps much."""
-    raw, scaled = problem.quadratic, problem.normalized().quadratic
+    raw, scaled = problem.least_squares, problem.normalized().least_squares
     if raw is None or scaled is None:
         return None
     before, after = raw.spectrum.condition_number, scaled.spectrum.condition_number
     return (before, after) if before > BADLY_SCALED * after else None
 
 
-def tol_for_theta(quadratic: Quadratic) -> float:
+def tol_for_theta(problem: Problem) -> float:
     """Within this gap, even an error wholly along the flattest direction is small enough."""
-    curvature = quadratic.factor.singular.min() ** 2 + (quadratic.l2 if quadratic.normalize else 0.0)
-    error = THETA_TOLERANCE / 2 * quadratic.optimum_norm
-    return rounded_down(curvature * error**2 / (2 * quadratic.scale), 1)
+    squares = problem.least_squares
+    assert squares
+    curvature = squares.factor.singular.min() ** 2 + (squares.l2 if squares.normalize else 0.0)
+    if not problem.quadratic and problem.normalized().optimum is not None:
+        near, _ = spectrum_at_optimum(problem.normalized())
+        curvature = max(near[0], 1e-12 * near[-1])
+    error = THETA_TOLERANCE / 2 * problem.optimum_norm
+    return rounded_down(curvature * error**2 / (2 * problem.scale), 1)
+
+
+def spectrum_at_optimum(problem: Problem) -> tuple[Floats, Floats]:
+    """A linear model's curvatures at θ*, with a direction in each row, where the data determines θ."""
+    assert problem.least_squares
+    assert problem.optimum is not None
+    known = problem.least_squares.spectrum
+    if (hessian := problem.hessian(problem.optimum)) is None:  # It is that of least squares.
+        return known.curvatures, known.directions
+    curvatures, turns = np.linalg.eigh(known.directions @ hessian @ known.directions.T)
+    return curvatures, turns.T @ known.directions
 
 
 def nearly_collinear(problem: Problem) -> tuple[str, str] | None:
@@ -34,7 +52,9 @@ def nearly_collinear(problem: Problem) -> tuple[str, str] | None:
     quadratic = problem.normalized().quadratic
     if quadratic is None or len(problem.names) < 2:
         return None
-    if theory.plain_descent(quadratic, np.zeros(problem.size)).is_practical(tol_for_theta(quadratic)):
+    if theory.plain_descent(quadratic, np.zeros(problem.size)).is_practical(
+        tol_for_theta(problem.normalized())
+    ):
         return None
     flattest = quadratic.factor.directions[quadratic.factor.singular.argmin()]
     first, second = sorted(np.argsort(-np.abs(flattest))[:2])
@@ -43,7 +63,7 @@ def nearly_collinear(problem: Problem) -> tuple[str, str] | None:
 
 def remarks(problem: Problem) -> list[str]:
     """What a user should know about the data before trusting θ."""
-    if (quadratic := problem.quadratic) is None:
+    if (quadratic := problem.least_squares) is None:
         return []
     notes, factor, names = [], quadratic.factor, np.array(problem.names, dtype=object)
     varies = factor.scaling.informative > 0
@@ -58,6 +78,13 @@ def remarks(problem: Problem) -> list[str]:
         notes.append(
             f"{cause}. The rank is {rank} of {problem.size}, so θ is not unique; θ* is the smallest."
         )
+    if problem.optimum_cost is None:
+        notes.append("No optimum can be certified for this loss, so `tol` applies to the gradient's norm.")
+    notes += filter(None, [separation(problem)])
+    if not problem.quadratic:
+        return notes
+    if problem.examples and problem.m > 2 and _has_two_values(problem.examples.targets):
+        notes.append("The target has only two values. To classify, use objective=logistic.")
     if problem.m >= 10 * problem.size and factor.y_std and factor.leftover < 1e-18 * problem.scale:
         slopes = np.abs(problem.to_normalized(quadratic.optimum)[problem.intercept :])
         used = _listed(names[slopes > 1e-6 * slopes.max()])
@@ -65,5 +92,20 @@ def remarks(problem: Problem) -> list[str]:
     return notes
 
 
-def _listed(names: "np.ndarray", most: int = 8) -> str:
+def separation(problem: Problem) -> str | None:
+    """Why θ has no finite optimum, if it has none."""
+    if (found := problem.separation) is None:
+        return None
+    cause = "The classes can be separated"
+    if not found.whole:
+        rows = "are all 0" if problem.loss and problem.loss.target == "counts" else "are all of one class"
+        cause = f"Some rows that {_listed(found.features, 4)} can single out {rows}"
+    return f"{cause}, so θ grows without end, and the gap is to the cost's infimum. With l2, θ* is finite."
+
+
+def _has_two_values(y: Floats) -> bool:
+    return len(values := np.unique(y[:100])) <= 2 and len(np.union1d(values, y[~np.isin(y, values)])) == 2
+
+
+def _listed(names: "Sequence[str] | np.ndarray", most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,6 +1,6 @@
 """Settings under which a run that fell short converges, and no later than it would with more epochs.
 
-On a quadratic they come from theory or have been tried. For a plain function they are a rule of thumb.
+For a linear model they come from theory or have been tried. For a plain function they are a rule of thumb.
 """
 
 import math
@@ -11,7 +11,6 @@ from weakref import WeakKeyDictionary
 from gdlab.core.descent.plan import Plan, make_plan
 from gdlab.core.descent.settings import MOST_EPOCHS, Settings
 from gdlab.core.problems.problem import Problem
-from gdlab.core.problems.quadratic import Quadratic
 from gdlab.diagnosis import conditioning, theory, trials
 from gdlab.diagnosis.rounding import rounded_down, rounded_up
 
@@ -23,6 +22,8 @@ _SCALES = (100, 30, 10, 3, 1.9, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 0.008, 0.
 _EXACT_MARGIN, _MOMENTUM_MARGIN, _NOISY_MARGIN = 1.05, 1.4, 2.5
 """How many times a forecast to allow, by how far it can be off."""
 _RIDGE = 0.01
+_FEWEST_TRIED = 100
+"""Where trials cannot have this many epochs, and there is no theory, no fix is offered."""
 _STILL_FALLING = ("out_of_epochs", "alpha_too_small", "badly_scaled", "theta_not_converged")
 
 
@@ -36,26 +37,33 @@ _raced: WeakKeyDictionary[Problem, dict[Any, Option | None]] = WeakKeyDictionary
 
 
 def needs_trials(problem: Problem, plan: Plan, cause: str) -> bool:
-    return problem.quadratic is not None and cause != "no_tolerance" and not theory.is_exact(problem, plan)
+    return _can_try(problem) and cause != "no_tolerance" and not theory.is_exact(problem, plan)
 
 
 def find(problem: Problem, plan: Plan, cause: str) -> Fix:
     tol = plan.settings.usual_tol
     if cause == "no_tolerance":
         return {"tol": tol}
-    if problem.quadratic is None:
+    if not _can_try(problem):
         return _changes(plan, _rule_of_thumb(plan, cause, max(tol, theory.rounding_floor(problem))))
+    if (
+        not problem.quadratic
+        and trials.affordable_epochs(problem, replace(plan, epochs=_FEWEST_TRIED), len(_SCALES))
+        < _FEWEST_TRIED
+    ):
+        return {"l2": _RIDGE} if problem.separation else {}
     easier, easing = _easier_problem(problem, plan, cause)
-    assert easier.quadratic
     if cause == "theta_not_converged":
-        tol = conditioning.tol_for_theta(easier.quadratic)
+        tol = conditioning.tol_for_theta(easier)
     tol = max(tol, theory.rounding_floor(easier))
     easier_plan = _changed(easier, plan, {"init": easing["init"]} if "init" in easing else {})
+    if cause == "separable" and _converges(easier, easier_plan):
+        return _changes(plan, easing)
     # On the same problem, θ would go on lagging however long it ran.
-    may_wait = not (easing and cause == "theta_not_converged")
+    may_wait = not (easing and cause in ("theta_not_converged", "separable"))
 
     # First aim at `tol`. If that is out of reach, or a change cannot be shown to beat waiting, aim lower.
-    for aim in dict.fromkeys([tol, max(tol, _practical_tol(easier.quadratic, easier_plan))]):
+    for aim in dict.fromkeys([tol, max(tol, _practical_tol(easier, easier_plan))]):
         change = _best_change(easier, easier_plan, aim)
         waiting, compared = _more_epochs(problem, plan, aim, change) if may_wait else (None, True)
         if waiting:
@@ -65,6 +73,17 @@ def find(problem: Problem, plan: Plan, cause: str) -> Fix:
     return _changes(plan, easing | change.fix | {"tol": aim}) if change else {}
 
 
+def _can_try(problem: Problem) -> bool:
+    return problem.examples is not None and problem.optimum_cost is not None
+
+
+def _converges(problem: Problem, plan: Plan) -> bool:
+    """Within the work that a trial may take. A schedule may depend on the epochs, so it needs them all."""
+    epochs = min(plan.epochs, trials.affordable_epochs(problem, plan, 1))
+    may_try = epochs == plan.epochs or plan.settings.schedule.constant
+    return may_try and trials.race(problem, [replace(plan, epochs=epochs)]) is not None
+
+
 def _easier_problem(problem: Problem, plan: Plan, cause: str) -> tuple[Problem, Fix]:
     """The problem with normalised features or a penalty, where it needs them, and the fix that gives it."""
     fix: Fix = {}
@@ -72,22 +91,23 @@ def _easier_problem(problem: Problem, plan: Plan, cause: str) -> tuple[Problem, 
         problem, fix = problem.normalized(), {"dataset.normalize": True}
         if plan.settings.init != "zeros":
             fix["init"] = "zeros"
-    if cause == "theta_not_converged" and conditioning.nearly_collinear(problem):
+    if problem.separation or (cause == "theta_not_converged" and conditioning.nearly_collinear(problem)):
         fix["l2"] = plan.settings.l2 + _RIDGE
         problem = problem.penalised(fix["l2"])
     return problem, fix
 
 
-def _practical_tol(quadratic: Quadratic, plan: Plan) -> float:
-    """The gap that batch descent reaches in good time."""
-    plain = theory.plain_descent(quadratic, plan.start)
+def _practical_tol(problem: Problem, plan: Plan) -> float:
+    """The gap that batch descent reaches in good time, where theory can tell."""
+    if problem.quadratic is None:
+        return 0.0
+    plain = theory.plain_descent(problem.quadratic, plan.start)
     updates = min(MOST_EPOCHS, plain.practical_updates) // 2
     return rounded_up(float(plain.gap_after(plain.max_stable_alpha / 2, updates)), 1)
 
 
 def _best_change(problem: Problem, plan: Plan, tol: float) -> Option | None:
     """The least drastic one: keep the rule and the batch size if possible, then the rule, then neither."""
-    assert problem.quadratic
     if plan.noisy and (option := _by_trial(problem, plan, tol, {})):
         return option
     if dynamics := theory.dynamics(problem, plan):
@@ -95,8 +115,16 @@ def _best_change(problem: Problem, plan: Plan, tol: float) -> Option | None:
     return (
         _by_trial(problem, plan, tol, {"batch_size": "full"})
         or _by_trial(problem, plan, tol, {"batch_size": "full", "schedule": "cosine"})
-        or _by_theory(theory.plain_descent(problem.quadratic, plan.start), plan, tol, {"optimizer": "gd"})
+        or _by_another_rule(problem, plan, tol)
     )
+
+
+def _by_another_rule(problem: Problem, plan: Plan, tol: float) -> Option | None:
+    if problem.quadratic:
+        return _by_theory(theory.plain_descent(problem.quadratic, plan.start), plan, tol, {"optimizer": "gd"})
+    if plan.settings.optimizer.name == "momentum":
+        return None
+    return _by_trial(problem, plan, tol, {"batch_size": "full", "optimizer": "momentum"})
 
 
 def _by_theory(dynamics: theory.Dynamics, plan: Plan, tol: float, fix: Fix) -> Option | None:
@@ -120,7 +148,7 @@ def _by_trial(problem: Problem, plan: Plan, tol: float, changes: Fix) -> Option 
         return None
     epochs = trials.affordable_epochs(problem, base, len(_SCALES))
     epochs = int(rounded_down(epochs if constant else min(epochs, 2000)))
-    parameters = tuple(plan.hyperparameters)
+    parameters = tuple(base.hyperparameters)
     key = (
         base.method,
         parameters,

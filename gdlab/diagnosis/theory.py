@@ -176,9 +176,20 @@ def is_quiet(problem: Problem, plan: Plan, alpha: float, tol: float) -> bool:
 def rounding_floor(problem: Problem) -> float:
     """A gap that descent passes before its steps vanish in θ's last digit. Without a quadratic, a guess."""
     if (quadratic := problem.quadratic) is None:
+        if problem.examples and problem.optimum_cost is not None:
+            return rounded_up(1e-13 + _noise(problem), 1)
         return (
             1e-9 if problem.optimum_cost is None else rounded_up(1e-24 + 1e-14 * abs(problem.optimum_cost), 1)
         )
     spectrum = quadratic.spectrum
     size = spectrum.largest * float(quadratic.optimum @ quadratic.optimum) / quadratic.scale
     return rounded_up(100 * EPSILON**2 * size * min(spectrum.condition_number, 1e10), 1)
+
+
+def _noise(problem: Problem) -> float:
+    """In the gap beside θ*, which is all rounding."""
+    if problem.optimum is None:
+        return 0.0
+    return 30 * float(
+        problem.measure(problem.optimum * (1 + EPSILON * np.arange(1.0, 9)[:, None] ** 3))[1].max()
+    )

@@ -1,4 +1,4 @@
-"""Trial runs on a quadratic, each within a fixed amount of work."""
+"""Trial runs on a linear model, each within a fixed amount of work."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,11 +22,12 @@ class Winner(NamedTuple):
 def affordable_epochs(problem: Problem, plan: Plan, runs: int) -> int:
     """For that many trials like the plan: a fifth of a second's worth, or the plan's own within seconds."""
     batching, engine = plan.batching, plan.engine(problem)
-    check = _CHECK_NS + problem.size * min(problem.size, problem.m) / 4
+    check = _CHECK_NS + problem.nanoseconds_per_check
     epoch = (
         batching.batches * (_UPDATE_NS + engine.nanoseconds_per_update) + batching.checks_per_epoch * check
     )
-    return int(max(_USUAL_NS / (runs * epoch), min(plan.epochs, _MOST_NS / (runs * epoch)), 1))
+    most = _MOST_NS if problem.quadratic else _MOST_NS / 5  # Without theory, more kinds of fix are tried.
+    return int(max(_USUAL_NS / (runs * epoch), min(plan.epochs, most / (runs * epoch)), 1))
 
 
 def race(problem: Problem, plans: Sequence[Plan]) -> Winner | None:

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.problem import Problem
 from gdlab.data import DatasetConfig, DatasetLoader
 from gdlab.data.config import Call, File
+from gdlab.data.dataset import Classes
 from gdlab.data.tables.rounding import table_digest
 from gdlab.digests import digest, value_digest
 from gdlab.errors import InputError
@@ -21,7 +22,7 @@ from gdlab.records import identity
 from gdlab.records.inputs import Input, files_now, stamp_of
 from gdlab.records.labels import subject_name
 from gdlab.records.values import for_json
-from gdlab.solver import linear_model
+from gdlab.solver import model_of
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class DataFacts:
     source: str
     notes: tuple[str, ...]
     target: str
+    classes: Classes | None
     encoding: dict[str, Any]
     held_out: int
     path: str | None
@@ -58,7 +60,7 @@ class ProblemLoader:
 
     def __init__(self) -> None:
         self.code_inputs = CodeInputs()
-        self._models: dict[tuple[str, bool], tuple[LinearModel, DataFacts]] = {}
+        self._models: dict[tuple[str, bool, str], tuple[LinearModel, DataFacts]] = {}
         self._problems: dict[tuple[Any, ...], LoadedProblem] = {}
 
     def load(self, configs: Sequence[RunConfig]) -> list[LoadedProblem]:
@@ -79,33 +81,57 @@ class ProblemLoader:
             function.size,
         )
         if key not in self._problems:
-            recorded = {
-                k: config.tree["objective"][k] for group, k in config.concealed if group == "objective"
-            }
-            name = " ".join(
-                [objective.name, *(f"{k}={v}" for k, v in {**objective.parameters, **recorded}.items())]
-            )
+            name = _described(objective.name, _as_recorded(config, "objective", objective.parameters))
             version = None if objective.code.built_in else objective.code.digest
             problem_id = identity.function_id(config.params, function.size, version)
             self._problems[key] = LoadedProblem(function, name, problem_id)
         return self._problems[key]
 
     def _regression(self, config: RunConfig, subject: DatasetConfig, tables: DatasetLoader) -> LoadedProblem:
-        l2 = config.settings.l2
-        if (subject, l2) not in self._problems:
-            key = (identity.dataset_id(config.params), subject.normalize)
+        assert config.loss
+        l2, objective = config.settings.l2, repr([config.tree.get("objective"), config.loss.parameters])
+        if (subject, objective, l2) not in self._problems:
+            key = (identity.dataset_id(config.params), subject.normalize, objective)
             if key not in self._models:
                 stamp = _stamp(subject)  # Before reading, so that an edit meanwhile shows.
-                model = linear_model(tables.load(subject), subject.normalize, subject.intercept)
+                model = model_of(tables.load(subject), config.loss, subject.normalize, subject.intercept)
                 self._models[key] = model, _facts(tables, config, subject, stamp)
             model, data = self._models[key]
-            details = [f"{model.m:,} × {len(model.names):,}"]
-            details += [f"l2={l2:.10g}" + ("" if subject.normalize else " on raw features")] if l2 else []
-            details += [] if subject.intercept else ["no intercept"]
-            name = f"{subject_name(config.params)} ({', '.join(details)})"
-            problem_id = identity.regression_id(config.params, data.version)
-            self._problems[subject, l2] = LoadedProblem(model.penalised(l2), name, problem_id, data)
-        return self._problems[subject, l2]
+            self._problems[subject, objective, l2] = _penalised(config, subject, model, data)
+        return self._problems[subject, objective, l2]
+
+
+def _penalised(
+    config: RunConfig, subject: DatasetConfig, model: LinearModel, data: DataFacts
+) -> LoadedProblem:
+    l2, loss, loss_id = config.settings.l2, model.loss, ""
+    details = [f"{model.m:,} × {len(model.names):,}"]
+    if not loss.is_least_squares:
+        values = _as_recorded(config, "objective", loss.parameters)
+        loss_id = identity.loss_id(loss.code.digest, values)
+        details.append(
+            _described(loss.name, {k: f"{v:.6g}" if isinstance(v, float) else v for k, v in values.items()})
+        )
+        # Held-out costs can be compared only under one loss.
+        data = replace(data, split=data.split and value_digest([data.split, loss_id]))
+    details += [f"l2={l2:.10g}" + ("" if subject.normalize else " on raw features")] if l2 else []
+    details += [] if subject.intercept else ["no intercept"]
+    details += [] if subject.positive is None else [f"positive={subject.positive}"]
+    name = f"{subject_name(config.params)} ({', '.join(details)})"
+    return LoadedProblem(
+        model.penalised(l2), name, identity.regression_id(config.params, data.version, loss_id), data
+    )
+
+
+def _as_recorded(config: RunConfig, group: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: config.tree[group][key] if (group, key) in config.concealed else value
+        for key, value in arguments.items()
+    }
+
+
+def _described(name: str, arguments: Mapping[str, Any]) -> str:
+    return " ".join([name, *(f"{key}={value}" for key, value in arguments.items())])
 
 
 def _stamp(subject: DatasetConfig) -> str | None:
@@ -127,8 +153,7 @@ def _facts(tables: DatasetLoader, config: RunConfig, subject: DatasetConfig, sta
         inputs = [Input(name, source.path, version, location=path, stamp=stamp)]
     elif isinstance(source, Call) and users:
         # The function's whole result, so that an edit shows whichever model is fitted to it next.
-        recorded = {k: config.tree["dataset"][k] for group, k in config.concealed if group == "dataset"}
-        arguments = json.dumps(for_json({**source.arguments, **recorded}), sort_keys=True)
+        arguments = json.dumps(for_json(_as_recorded(config, "dataset", source.arguments)), sort_keys=True)
         call = value_digest([identity.function_name(str(function)), arguments])
         result, files = table_digest(tables.table(source)), files_now(source.code.files_read)
         inputs = [
@@ -148,9 +173,10 @@ def _facts(tables: DatasetLoader, config: RunConfig, subject: DatasetConfig, sta
         source=dataset.source,
         notes=dataset.notes,
         target=dataset.target,
+        classes=dataset.classes,
         encoding=encoding,
         held_out=0 if y_val is None else len(y_val),
         path=path,
         inputs=tuple(inputs),
-        key=value_digest([name, exact, dataset.target, encoding]),
+        key=value_digest([name, exact, dataset.target, encoding, *(dataset.classes or ())]),
     )

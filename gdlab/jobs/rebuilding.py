@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gdlab.config import environment
-from gdlab.config.run_config import Parser, RunConfig, foreign_code, is_regression
+from gdlab.config.run_config import Parser, RunConfig, foreign_code
 from gdlab.errors import InputError
 from gdlab.jobs.job import Job, make_jobs
 from gdlab.jobs.loading import ProblemLoader
@@ -39,12 +39,13 @@ class Rebuilder:
                 " Read it, then pass --trust."
             )
         tree, is_format_1 = from_json(dict(recorded)), record is not None and record.format == 1
-        if is_regression(tree):
+        tree, concealed = environment.reveal(tree)
+        if self._parser.is_regression(tree):
             location = record.data.get("path") if record and record.data else None
             tree["dataset"] = _dataset(tree.get("dataset", {}), location, self._data)
         elif is_format_1:
             tree |= format_1.unused_row_settings()
-        config = self._parser.parse(*environment.reveal(tree))
+        config = self._parser.parse(tree, concealed)
         return replace(config, settings=replace(config.settings, format_1=True)) if is_format_1 else config
 
 

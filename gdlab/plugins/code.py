@@ -4,7 +4,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -19,7 +19,13 @@ from gdlab.plugins import importing
 from gdlab.plugins.fingerprint import Fingerprint
 from gdlab.plugins.opened_files import noting_files
 
-BUILT_IN_MODULES = ("gdlab.core.rules", "gdlab.core.schedules", "gdlab.core.objectives", "gdlab.data.builtin")
+BUILT_IN_MODULES = (
+    "gdlab.core.rules",
+    "gdlab.core.schedules",
+    "gdlab.core.objectives",
+    "gdlab.core.losses",
+    "gdlab.data.builtin",
+)
 """The only modules that a record from someone else may name without `--trust`."""
 REQUIRED = inspect.Parameter.empty
 
@@ -115,18 +121,19 @@ def built_ins(module: ModuleType) -> dict[str, Callable[..., Any]]:
 
 
 def choose(
-    group: str, value: object, module: ModuleType, loader: CodeLoader
+    group: str, value: object, modules: Sequence[ModuleType], loader: CodeLoader
 ) -> tuple[str, Code, dict[str, Any]]:
     """The name, function and hyperparameters, from a name, a function, or a mapping as in the YAML."""
     given = dict(value) if isinstance(value, Mapping) else {"function" if callable(value) else "name": value}
     name, function = given.pop("name", None), given.pop("function", None)
+    offered = {key: module.__name__ for module in modules for key in built_ins(module)}
     if function is not None:
         code = wrap(function) if callable(function) else loader(str(function))
-    elif str(name) in built_ins(module):
-        code = load(f"{module.__name__}:{name}")
+    elif str(name) in offered:
+        code = load(f"{offered[str(name)]}:{name}")
     else:
         hint = " One of your own needs `function: file.py:name`." if isinstance(value, Mapping) else ""
-        raise InputError(f"{unknown(group, name, built_ins(module))}{hint}")
+        raise InputError(f"{unknown(group, name, offered)}{hint}")
     return str(name or code.name), code, given
 
 

@@ -18,6 +18,8 @@ from gdlab.digests import digest, value_digest
 Params = Mapping[str, Any]
 
 SYNTHETIC = "gdlab.data.builtin:synthetic"
+LATER_KEYS = {"dataset.positive": None, "dataset.response": "real"}
+"""Earlier runs lack these keys, so with these values they must not count."""
 _MODEL_KEYS = ("features", "exclude", "categorical", "degree", "intercept")
 
 
@@ -26,6 +28,7 @@ def setting_id(params: Params, m: int) -> str:
     config = {**DEFAULTS, **params}
     batch_size = m if config["batch_size"] == "full" else min(config["batch_size"], m)
     noisy, has_data = batch_size < m, "dataset.name" in params
+    quadratic = params.get("objective.name", params.get("objective")) in (None, "least_squares")
     alpha, scale = config["alpha"], config["alpha_scale"]
     init = config["init"] if isinstance(config["init"], str | list) else [config["init"]]
     meant = {
@@ -33,7 +36,7 @@ def setting_id(params: Params, m: int) -> str:
         "schedule": _chosen(params, "schedule"),
         "batch_size": batch_size if noisy else "full",
         "alpha": [alpha, scale] if alpha == "auto" else alpha * scale,
-        "epochs": "auto" if config["epochs"] == auto_epochs(m, noisy) else config["epochs"],
+        "epochs": "auto" if config["epochs"] == auto_epochs(m, noisy, quadratic) else config["epochs"],
         "tol": config["tol"] and [config["tol"], config["patience"]],
         "checks_per_epoch": min(config["checks_per_epoch"], -(-m // batch_size)),
         "shuffle": noisy and config["shuffle"],
@@ -47,11 +50,16 @@ def setting_id(params: Params, m: int) -> str:
     return _digest(meant)
 
 
-def regression_id(params: Params, data_version: str) -> str:
+def regression_id(params: Params, data_version: str, loss: str = "") -> str:
     """Normalising changes the problem only through the penalty."""
     l2, normalize = float(params.get("l2", 0)), params.get("dataset.normalize", True)
     identity = (data_version, params.get("dataset.intercept", True), l2, bool(l2) and normalize)
-    return digest(repr(identity).encode())
+    return digest((repr(identity) + loss).encode())
+
+
+def loss_id(code_digest: str, values: Params) -> str:
+    """For any loss but least squares. `values` are its hyperparameters as they turned out."""
+    return _digest([code_digest, dict(values)])
 
 
 def function_id(params: Params, size: int, code_version: str | None) -> str:
@@ -102,13 +110,15 @@ def _chosen(params: Params, group: str) -> dict[str, Any]:
 
 
 def _dataset(params: Params) -> dict[str, Any]:
-    values = _chosen(params, "dataset")
+    values = _chosen(
+        {key: value for key, value in params.items() if value != LATER_KEYS.get(key, ...)}, "dataset"
+    )
     values.pop("normalize", None)
     if values.get("path"):
         values["path"] = portable_path(str(values["path"]))
         values.pop("name", None)
     draws_data = "function" in values and not values["function"].endswith(
-        ("builtin:portland", "builtin:diabetes")
+        ("builtin:portland", "builtin:diabetes", "builtin:breast_cancer")
     )
     if not (values.get("validation") or draws_data):
         values.pop("seed", None)

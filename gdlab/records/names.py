@@ -66,6 +66,7 @@ METRICS = {
     "update_seconds": "final/update_seconds",
 }
 CURVES = {name: f"curve/{name}" for name in ("cost", "gap", "gradient_norm", "val_cost")}
+SCORE = "score/"
 EPOCH = "epoch"
 THETA = "theta/"
 MEDIANS = {name: f"median/{name}" for name in ("epochs", "val_cost", "gap")}

@@ -1,5 +1,6 @@
 """A run's `result.json`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from gdlab.errors import InputError
 from gdlab.records.names import RESULT_FILE
 
 FORMAT = 2
+_SCORES = {"r2": "R²", "rmse": "RMSE", "accuracy": "accuracy", "auc": "AUC", "deviance": "deviance"}
 MOST_THETAS = 32
 """How many of θ's values get a metric and a column of the history."""
 
@@ -30,6 +32,8 @@ class Record:
     cost: float | None = None
     optimum_cost: float | None = None
     val_cost: float | None = None
+    scores: dict[str, float] | None = None
+    """R² and RMSE, accuracy and AUC, or the deviance; with `val_` in front, on the held-out rows."""
     gap: float | None = None
     gradient_norm: float | None = None
     epochs: float | None = None
@@ -87,3 +91,16 @@ def verdict(outcome: str, tol: float, epochs: float) -> str:
     if outcome == "diverged":
         return f"Diverged within {duration}."
     return f"Not converged after {duration}." if tol else f"Ran its {duration}."
+
+
+def scores_text(scores: Mapping[str, float] | None) -> list[str]:
+    """A line for the training rows, and one for the held-out rows."""
+    lines = []
+    for prefix, opening in (("", ""), ("val_", "held out: ")):
+        own = [
+            f"{word} = {scores[prefix + name]:.6g}"
+            for name, word in _SCORES.items()
+            if scores and prefix + name in scores
+        ]
+        lines += [opening + ", ".join(own)] if own else []
+    return lines

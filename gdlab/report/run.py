@@ -10,12 +10,13 @@ from gdlab.analysis.ranking import Standing
 from gdlab.analysis.rejudging import rejudged
 from gdlab.analysis.sources import Sources
 from gdlab.data import DatasetConfig, DatasetLoader
-from gdlab.records.record import Record, verdict
+from gdlab.records.record import Record, scores_text, verdict
 from gdlab.records.run import Run
 from gdlab.report.curves import curves_of
 from gdlab.report.figures.canvas import INK, Chart
+from gdlab.report.figures.classes import classes_chart
 from gdlab.report.figures.curves import gap_chart
-from gdlab.report.figures.fit import fit_chart
+from gdlab.report.figures.fit import fit_chart, has_one_column
 from gdlab.report.figures.paths import ThetaPath, paths_chart
 from gdlab.report.figures.progress import progress_chart
 from gdlab.report.figures.scales import number
@@ -57,7 +58,11 @@ def _ending(record: Record) -> str:
         for name, value in values.items()
         if value is not None
     ]
-    return "" if record.cost is None else f"At the end, {', '.join(known)}."
+    return (
+        ""
+        if record.cost is None
+        else f"At the end, {'; '.join([', '.join(known), *scores_text(record.scores)])}."
+    )
 
 
 def _charts(standing: Standing, record: Record, sources: Sources) -> Iterator[Chart]:
@@ -73,10 +78,11 @@ def _charts(standing: Standing, record: Record, sources: Sources) -> Iterator[Ch
     yield gap_chart([curves], run.params.get("tol"))
     if (job := sources.job(run)) is None:
         return
-    subject = job.config.subject
-    if isinstance(subject, DatasetConfig) and run.outcome != "diverged":
-        theta, optimum = np.array(record.theta), np.array(record.optimum_theta)
-        yield fit_chart(DatasetLoader().load(subject), theta, optimum)
+    subject, loss = job.config.subject, job.config.loss
+    if isinstance(subject, DatasetConfig) and loss and run.outcome != "diverged":
+        data, optimum = DatasetLoader().load(subject), record.optimum_theta
+        chart = classes_chart if loss.target == "classes" and not has_one_column(data) else fit_chart
+        yield chart(data, loss.link, np.array(record.theta), None if optimum is None else np.array(optimum))
     theta_paths, remark = [path_of(series, job, history)], ""
     if theta_paths[0].noisy:
         theta_paths.append(ThetaPath("batch descent", INK, batch_path(job)))

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from gdlab.config.run_config import RunConfig
-from gdlab.core.descent.plan import make_plan
+from gdlab.core.descent.plan import Plan, make_plan
+from gdlab.core.problems.problem import Problem
+from gdlab.core.problems.quadratic import Quadratic
+from gdlab.core.problems.scores import scores
 from gdlab.diagnosis import conditioning, theory
 from gdlab.jobs.loading import ProblemLoader
 
@@ -30,9 +33,13 @@ class Inspection:
     mean: list[float] | None = None
     std: list[float] | None = None
     rank: int | None = None
+    optimum_scores: dict[str, float] | None = None
     largest_curvature: float | None = None
     smallest_curvature: float | None = None
     condition_number: float | None = None
+    """These three hold at θ*, and for least squares everywhere."""
+    curvature_bound: float | None = None
+    """For another loss, the most that the curvature can be anywhere."""
     max_stable_alpha: float | None = None
     best_alpha: float | None = None
     best_epochs: int | None = None
@@ -58,35 +65,57 @@ def inspect(config: RunConfig) -> Inspection:
         "alpha": plan.alpha,
         "tol": tol,
     }
-    if data is None or (quadratic := problem.quadratic) is None:
+    if data is None or (squares := problem.least_squares) is None:
         return Inspection(**known)
-    plain, spectrum, limit = (
-        theory.plain_descent(quadratic, plan.start),
-        quadratic.spectrum,
-        plan.alpha_limit(problem),
-    )
-    best = plain.best_alpha(tol)
-    epochs = theory.epochs_without_noise(problem, plan, tol) if limit and plan.alpha < limit.alpha else None
+    limit = plan.alpha_limit(problem)
     return Inspection(
         **known,
+        **(
+            _by_theory(problem.quadratic, problem, plan, tol)
+            if problem.quadratic
+            else _by_bounds(problem, plan)
+        ),
         source=data.source,
         target=data.target,
         notes=[*data.notes, *conditioning.remarks(problem)],
         rows=problem.m,
         held_out=data.held_out,
         intercept=problem.intercept,
-        mean=quadratic.factor.scaling.mean.tolist(),
-        std=quadratic.factor.scaling.std.tolist(),
-        rank=quadratic.rank,
-        largest_curvature=spectrum.largest,
-        smallest_curvature=spectrum.smallest,
-        condition_number=spectrum.condition_number,
-        max_stable_alpha=plain.max_stable_alpha,
-        best_alpha=best,
-        best_epochs=plain.updates_needed(best, tol),
+        mean=squares.factor.scaling.mean.tolist(),
+        std=squares.factor.scaling.std.tolist(),
+        rank=squares.rank,
+        optimum_scores=None if problem.optimum is None else scores(problem, problem.optimum),
         batch_size=plan.batching.batch_size,
         alpha_limit=limit.alpha if limit else None,
         alpha_limit_is_exact=limit.exact if limit else None,
-        predicted_epochs=epochs,
-        predicted_epochs_is_exact=None if epochs is None else theory.is_exact(problem, plan),
     )
+
+
+def _by_theory(quadratic: Quadratic, problem: Problem, plan: Plan, tol: float) -> dict[str, Any]:
+    plain, limit = theory.plain_descent(quadratic, plan.start), plan.alpha_limit(problem)
+    best = plain.best_alpha(tol)
+    epochs = theory.epochs_without_noise(problem, plan, tol) if limit and plan.alpha < limit.alpha else None
+    return _curvatures(quadratic.spectrum.smallest, quadratic.spectrum.largest) | {
+        "max_stable_alpha": plain.max_stable_alpha,
+        "best_alpha": best,
+        "best_epochs": plain.updates_needed(best, tol),
+        "predicted_epochs": epochs,
+        "predicted_epochs_is_exact": None if epochs is None else theory.is_exact(problem, plan),
+    }
+
+
+def _by_bounds(problem: Problem, plan: Plan) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if problem.optimum is not None and (near := conditioning.spectrum_at_optimum(problem)[0])[0] > 0:
+        found = _curvatures(float(near[0]), float(near[-1]))
+    if problem.curvature_bound:
+        found["curvature_bound"] = problem.landscape(plan.start, problem.m).curvature
+    return found
+
+
+def _curvatures(smallest: float, largest: float) -> dict[str, Any]:
+    return {
+        "smallest_curvature": smallest,
+        "largest_curvature": largest,
+        "condition_number": largest / smallest,
+    }

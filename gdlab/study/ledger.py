@@ -170,7 +170,7 @@ class Ledger:
             return True
         try:
             record = read_record(self._store, run)
-            cost = job.problem.measure(np.array([record.theta]))[0][0]
+            cost = job.problem.measure(job.problem.from_data_units(np.array([record.theta])))[0][0]
         except GdlabError:
             return False
         return math.isclose(cost, record.cost or 0.0, rel_tol=1e-9)

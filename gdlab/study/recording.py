@@ -57,6 +57,9 @@ def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | N
             "mean": problem.examples.normalization.mean.tolist(),
             "std": problem.examples.normalization.std.tolist(),
         }
+        if problem.loss and (problem.loss.link != "identity" or problem.loss.target == "classes"):
+            classes = data.classes if problem.loss.target == "classes" else None
+            known["preprocessing"] |= {"link": problem.loss.link, "classes": classes and list(classes)}
     if isinstance(solution, Failure):
         message, trace = map(job.config.without_secrets, (solution.message, solution.traceback or ""))
         return Record("failed", verdict="Failed.", diagnosis=message, traceback=trace or None, **known)
@@ -70,6 +73,7 @@ def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | N
         theta_error=solution.theta_error,
         cost=solution.cost,
         val_cost=None if history.val_cost is None else float(history.val_cost[-1]),
+        scores=solution.scores or None,
         gap=solution.gap,
         gradient_norm=None if history.has_gap else solution.distance,
         epochs=solution.epochs,
@@ -128,6 +132,7 @@ def make_entry(job: Job, run: Run, record: Record, history: History | None, *, w
         all_curves = curves(history) | (epoch_curve(history) if with_epochs else {})
     source = {names.SOURCE: f"gdlab {__version__}", names.SOURCE_TYPE: "LOCAL"}
     source |= {names.COMMIT: record.git_commit} if record.git_commit else {}
+    scores = {names.SCORE + name: value for name, value in (record.scores or {}).items()}
     ended = time.time_ns() // 10**6
     return Entry(
         id=run.id,
@@ -137,7 +142,9 @@ def make_entry(job: Job, run: Run, record: Record, history: History | None, *, w
         ended_ms=ended,
         params={key: to_param(value) for key, value in run.params.items()},
         tags=run.tags() | source | {names.DESCRIPTION: description(run)},
-        metrics=theta_metrics(record) | {names.METRICS[short]: value for short, value in run.metrics.items()},
+        metrics=theta_metrics(record)
+        | scores
+        | {names.METRICS[short]: value for short, value in run.metrics.items()},
         curves=all_curves,
         artifacts=artifacts,
         dataset=_dataset(job),

@@ -87,7 +87,9 @@ class SearchSpace:
                 job.problem.landscape(job.plan.start, job.plan.batching.batch_size),
                 job.plan.method.steps,
             )
-            if limit := steps.limit(landscape, parameters):
+            if job.problem.loss and not job.problem.quadratic:  # It is often far flatter than its bound.
+                top, decades = 100 * steps.auto(landscape, parameters), 3
+            elif limit := steps.limit(landscape, parameters):
                 top, decades = (limit.alpha, 2) if limit.exact else (2 * limit.alpha, 4)
             else:
                 top, decades = 300 * steps.auto(landscape, parameters), 4

@@ -11,18 +11,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 import gdlab
 from gdlab.core.descent.driver import descend
 from gdlab.core.descent.plan import make_plan
 from gdlab.core.descent.settings import Settings
 from gdlab.core.descent.solution import Solution
-from gdlab.core.losses import Loss
 from gdlab.core.methods import Method
-from gdlab.core.problems.examples import Examples
-from gdlab.core.problems.linear import LinearModel
-from gdlab.core.problems.scaling import Scaling
 from tests.command import answer
 from tests.samples import PORTLAND, RULES, SCHEDULES, random_data
 
@@ -61,42 +56,6 @@ def test_a_numpy_runs_bits_depend_on_neither_companions_nor_workers(folder):
     (alone,) = answer(f"run {line} alpha=0.2 reuse=false plots=false")["runs"]
     assert alone["checks_digest"] == together["checks_digest"]
     assert not answer(f"run {line} alpha=0.2 engine=auto plots=false")["runs"][0]["reused"]
-
-
-def _logistic(z, y):
-    return np.logaddexp(0, z) - y * z
-
-
-def _logistic_slope(z, y):
-    return 1 / (1 + np.exp(-z)) - y
-
-
-def fit_another_loss(**given):
-    """A loss that is no quadratic, and so needs y apart from θᵀx."""
-    X, y = random_data(60, 9)
-    y = (y + 3 * np.sin(np.arange(60)) > np.median(y)).astype(float)
-    examples = Examples(X, y, Scaling.fit(X, intercept=True), normalize=False)
-    model = LinearModel(examples, tuple("abcdefghi"), Loss(_logistic, _logistic_slope), l2=0.1)
-    plan = make_plan(Settings.parse(given), model)
-    return X, y, Solution(model, plan, descend(model, [plan])[0])
-
-
-@pytest.mark.parametrize("engine", ENGINES)
-def test_another_loss_takes_scikit_learns_steps(engine):
-    X, y, solution = fit_another_loss(batch_size=1, alpha=0.05, epochs=3, tol=0, shuffle=False, engine=engine)
-    peer = SGDClassifier(
-        "log_loss", alpha=0.1, learning_rate="constant", eta0=0.05, max_iter=3, tol=None, shuffle=False
-    )
-    peer.fit(X, y)
-    assert_allclose(solution.theta, [*peer.intercept_, *peer.coef_[0]], rtol=1e-9)
-
-
-@pytest.mark.parametrize("optimizer", ["gd", "sequential"])
-def test_without_an_optimum_on_offer_the_gradient_decides(optimizer):
-    X, y, solution = fit_another_loss(optimizer=optimizer, tol=1e-8, epochs=100_000)
-    peer = LogisticRegression(C=1 / (0.1 * len(y)), tol=1e-12, solver="newton-cholesky").fit(X, y)
-    assert (solution.outcome, solution.gap) == ("converged", None)
-    assert_allclose(solution.theta, [*peer.intercept_, *peer.coef_[0]], atol=1e-7)
 
 
 NEW_RULE = """

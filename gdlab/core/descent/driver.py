@@ -125,6 +125,7 @@ class Group:
         nanoseconds = engine.nanoseconds_per_update * runs
         wanted = batching.updates_at(int(earliest.min(initial=out_of_epochs)))
         most_checks = _CHUNK_CELLS // (runs * (self.problem.size + monitor.FIRST_THETA))
+        most_checks = min(most_checks, int(_LONGEST_CHUNK_NS / (runs * self.problem.nanoseconds_per_check)))
         limits = [
             max(wanted, now + int(_SHORTEST_CHUNK_NS / nanoseconds)),
             now + int(_LONGEST_CHUNK_NS / nanoseconds),

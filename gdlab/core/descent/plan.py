@@ -86,11 +86,12 @@ class Plan:
         return _auto_alpha(self.settings, problem, self.start, self.batching.batch_size, self.random_code)
 
     def alpha_limit(self, problem: Problem) -> Limit | None:
-        """Only a quadratic has one curvature everywhere, and so a limit."""
-        if problem.quadratic is None:
+        """It is exact only on a quadratic. A bound on the curvature gives a safe α, except for momentum."""
+        if problem.curvature_bound is None or (self.method.memory and not problem.quadratic):
             return None
         landscape = problem.landscape(self.start, self.batching.batch_size)
-        return self.method.steps.limit(landscape, self.settings.optimizer.parameters)
+        limit = self.method.steps.limit(landscape, self.settings.optimizer.parameters)
+        return limit if problem.quadratic or limit is None else Limit(limit.alpha, exact=False)
 
 
 def make_plan(settings: Settings, problem: Problem) -> Plan:
@@ -101,7 +102,9 @@ def make_plan(settings: Settings, problem: Problem) -> Plan:
     checks_per_epoch = min(settings.checks_per_epoch, batches)
     order_seed = settings.seed if noisy and settings.shuffle else UNSHUFFLED
     batching = Batching(batch_size, batches, checks_per_epoch, order_seed)
-    epochs = settings.epochs or auto_epochs(m, noisy)
+    epochs = settings.epochs or auto_epochs(
+        m, noisy, problem.loss is not None and problem.loss.is_least_squares
+    )
     require.count("epochs", epochs, most=2**62 // batches)
     start = _start(settings, problem)
     used = (method.code, schedule.code, problem.code)

@@ -23,7 +23,7 @@ class Schedule:
 
     @classmethod
     def parse(cls, value: object, load: CodeLoader) -> Self:
-        name, code, given = choose("schedule", value, schedules, load)
+        name, code, given = choose("schedule", value, [schedules], load)
         warmup = require.number("schedule.warmup", given.pop("warmup", 0), least=0)
         return cls(name, code, code.arguments("schedule", given, skip=2, numbers=code.built_in), warmup)
 

@@ -52,7 +52,7 @@ class Optimizer:
 
     @classmethod
     def parse(cls, value: object, load: CodeLoader) -> Self:
-        name, function, given = code.choose("optimizer", value, rules, load)
+        name, function, given = code.choose("optimizer", value, [rules], load)
         method = method_for(function)
         defaults = function.arguments("optimizer", {}, skip=3 + len(method.memory))
         values = function.arguments("optimizer", defaults | given, skip=3 + len(method.memory), numbers=True)
@@ -110,12 +110,16 @@ def refuse_row_settings(settings: Settings, function: str) -> None:
             named = "batch_size (which sgd and minibatch set)" if key == "batch_size" else key
             fix = "Add the penalty to the function itself." if key == "l2" else "Leave it out."
             raise InputError(
-                f"{named} applies to least squares only, and {function} is a plain function of θ. {fix}"
+                f"{named} applies to a dataset only, and {function} is a plain function of θ. {fix}"
             )
 
 
-def auto_epochs(m: int, noisy: bool) -> int:
-    return min(max(ROWS_TO_READ // m, FEWEST_EPOCHS), MOST_EPOCHS) if noisy else MOST_EPOCHS
+def auto_epochs(m: int, noisy: bool, quadratic: bool) -> int:
+    """A full batch needs more epochs, which on a quadratic cost the same for any m."""
+    if quadratic and not noisy:
+        return MOST_EPOCHS
+    more = 1 if noisy else 10
+    return min(max(more * ROWS_TO_READ // m, more * FEWEST_EPOCHS), MOST_EPOCHS)
 
 
 def _parsed(key: str, value: Any, load: CodeLoader) -> Any:

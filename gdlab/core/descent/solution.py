@@ -10,6 +10,7 @@ from gdlab.core.descent import monitor
 from gdlab.core.descent.history import History
 from gdlab.core.descent.plan import Plan
 from gdlab.core.problems.problem import Problem
+from gdlab.core.problems.scores import scores
 from gdlab.core.types import Floats
 
 Outcome = Literal["converged", "not_converged", "diverged"]
@@ -76,6 +77,11 @@ class Solution:
     @property
     def theta_error(self) -> float | None:
         return self.problem.theta_error(self.theta_optimized)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """R² and RMSE, accuracy and AUC, or the deviance; with `val_` in front, on the held-out rows."""
+        return {} if self.outcome == "diverged" else scores(self.problem, self.theta_optimized)
 
     @property
     def optimum_theta(self) -> Floats | None:

@@ -9,12 +9,12 @@ from numba.core.errors import NumbaError
 from gdlab.core.engines.engine import GROUP_SIZE, Batching, Engine
 from gdlab.core.engines.kernel import LOOK_AHEAD, THETA, UPDATES, kernel_for
 from gdlab.core.jit.lanes import LANES, aligned_zeros
-from gdlab.core.losses import LEAST_SQUARES
 from gdlab.core.methods import Method
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.problem import Problem
 from gdlab.core.types import Floats, Integers
 from gdlab.errors import InputError
+from gdlab.plugins.code import Code
 
 _needs_whole_vectors: set[Method] = set()
 
@@ -41,12 +41,14 @@ class CompiledEngine(Engine):
         self._scratch = aligned_zeros((LANES + 1 + len(method.memory)) * width + errors)
         self._free, self._penalty = aligned_zeros(2, width)
         self._free[: model.size], self._penalty[: model.size] = model.free, model.penalty
-        self.nanoseconds_per_update = 5 + self._rows_per_update * width / 4
+        self.nanoseconds_per_update = 5 + self._rows_per_update * (
+            width / 4 + 4 * (not model.loss.is_least_squares)
+        )
 
     def initial_state(self, starts: Floats) -> Floats:
         state = aligned_zeros(THETA + 1 + len(self._method.memory), len(starts), self._rows.shape[1])
         state[THETA, :, : self._model.size] = starts
-        if self._model.loss == LEAST_SQUARES:
+        if self._model.loss.is_least_squares:
             state[THETA, :, self._model.size] = -1.0  # Opposite y, so that one dot product gives hθ(x) − y
         return state
 
@@ -57,7 +59,7 @@ class CompiledEngine(Engine):
         self._run_kernel(
             len(alphas) == 1,
             self._rows, self._order, self._shuffled_epoch, self._scratch, state, parameters,
-            self._free, self._penalty, alphas, checks, snapshots,
+            self._free, self._penalty, alphas, checks, snapshots, self._model.loss.values,
             self._rows_per_update, self._row_weight, self._order_seed, self._average, first, last,
         )  # fmt: skip
         return snapshots
@@ -65,7 +67,16 @@ class CompiledEngine(Engine):
     def _run_kernel(self, alone: bool, *arguments: Any) -> None:
         """A rule that treats each θⱼ alike runs in registers; any other gets arrays."""
         method, single_row = self._method, self._rows_per_update == 1 and self._row_weight == 1
-        variant = (method, self._model.loss, single_row, alone)
+        loss = self._model.loss
+        if isinstance(loss.form, NumbaError):
+            raise InputError(_compile_failure("loss", loss.code, str(loss.form)))
+        variant = (
+            method,
+            None if loss.is_least_squares else loss.code,
+            loss.form == "lanes",
+            single_row,
+            alone,
+        )
         needs_arrays = method.code.draws_random_numbers or method.code.calls_vectorized
         if not needs_arrays and method not in _needs_whole_vectors:
             try:
@@ -75,14 +86,14 @@ class CompiledEngine(Engine):
         try:
             return kernel_for(*variant, elementwise=False)(*arguments)
         except NumbaError as error:
-            raise InputError(_compile_failure(method, str(error))) from error
+            raise InputError(_compile_failure("rule", method.code, str(error))) from error
 
 
-def _compile_failure(method: Method, report: str) -> str:
+def _compile_failure(kind: str, code: Code, report: str) -> str:
     """The gist of Numba's long report, at the user's line."""
-    filename = method.code.function.__code__.co_filename
+    filename = code.function.__code__.co_filename
     lines = re.findall(rf"{re.escape(filename.rpartition('/')[2])}\", line (\d+)", report)
-    place = f"{filename}, line {lines[0]}" if lines else method.code.place
+    place = f"{filename}, line {lines[0]}" if lines else code.place
     plain = re.sub(r"\x1b\[\d*m", "", report).splitlines()
     reason = next(line for line in plain if line.strip() and not line.startswith("Failed in"))
-    return f"{place}: Numba cannot compile this rule; engine=numpy runs it uncompiled. {reason.strip()}"
+    return f"{place}: Numba cannot compile this {kind}; engine=numpy runs it uncompiled. {reason.strip()}"

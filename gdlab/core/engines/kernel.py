@@ -20,6 +20,7 @@ from gdlab.core.jit.lanes import (
     LANES,
     address,
     ahead,
+    lane,
     load,
     multiply_add,
     prefetch,
@@ -28,10 +29,10 @@ from gdlab.core.jit.lanes import (
     where,
     zeros,
 )
+from gdlab.core.jit.mean_loss import compiled_terms, first_lanes, targets
 from gdlab.core.jit.randomness import shuffle
-from gdlab.core.losses import LEAST_SQUARES, Loss
 from gdlab.core.methods import Method, Sequential, UpdateRule
-from gdlab.plugins.code import wrap
+from gdlab.plugins.code import Code
 
 GRADIENT, OLDER_SUM, NEWER_SUM, THETA = range(4)
 """The planes of `state`, each with a row per run. The method's memory follows θ."""
@@ -40,7 +41,7 @@ LOOK_AHEAD = 32
 
 # Constants of each compiled copy, set by `kernel_for`.
 rule: Any = None
-derivative: Any = None
+terms: Any = None
 make_update: Any = None
 VALUES, PARAMETERS, ROWS = 1, 0, 1
 ALONE = ELEMENTWISE = Y_IN_DOT_PRODUCT = True
@@ -62,18 +63,20 @@ class Workspace(NamedTuple):
     width: int
     batch_size: int
     row_weight: float
+    loss_parameters: Any
+    in_order: bool
 
 
 def run_updates(
     rows, order, shuffled_epoch, scratch, state, parameters, free, penalty, alphas, checks, snapshots,
-    batch_size, row_weight, seed, average, first, last,
+    loss_parameters, batch_size, row_weight, seed, average, first, last,
 ):  # fmt: skip
     """Make updates `first` to `last`, copying θ to `snapshots` whenever the count reaches one of `checks`."""
     (m, width), size = rows.shape, snapshots.shape[2]
     space = Workspace(
         address(rows), address(order), address(scratch), ahead(address(scratch), LANES * width),
         address(state), address(parameters), address(free), address(penalty),
-        1 if ALONE else len(alphas), size, width, batch_size, row_weight,
+        1 if ALONE else len(alphas), size, width, batch_size, row_weight, loss_parameters, seed < 0,
     )  # fmt: skip
     epoch, batch = divmod(first, -(-m // batch_size))
     begin, update, taken, alpha_stride = batch * batch_size, first, 0, alphas.shape[1]
@@ -103,7 +106,7 @@ def _update_by_rule(space, begin, count, alpha, alpha_stride):
     width, ridge_share = space.width, count / space.batch_size if ROWS > 1 else 1.0
     for done in range(0, count, ROWS):
         rows = _next_rows(space, begin + done, count - done)
-        _find_errors(space, rows)
+        _find_errors(space, rows, count - done)
         for j in range(0, width, LANES):
             x = column(rows, j, width, repeated(zeros(), ROWS))
             ridge, free = ridge_share * load(space.penalty, j), load(space.free, j)
@@ -123,6 +126,8 @@ def _update_by_rule(space, begin, count, alpha, alpha_stride):
 
 def _next_rows(space, position, available):
     """ROWS rows side by side, with zeros after the batch's end."""
+    if ROWS > 1 and space.in_order and available >= ROWS:
+        return _row(space, position)
     for i in range(min(ROWS, available)):
         upcoming = _row(space, position + i + LOOK_AHEAD)
         for j in range(0, space.width, LANES):
@@ -134,18 +139,24 @@ def _next_rows(space, position, available):
     return space.tile if ROWS > 1 else _row(space, position)
 
 
-def _find_errors(space, rows):
-    """ℓ′(hθ(x), y), times the row's weight. Dot products are taken for eight rows or runs at once."""
+def _find_errors(space, rows, available):
+    """ℓ′(θᵀx, y), times the row's weight. It is taken for eight rows or runs at once."""
     if ROWS > 1:
+        y, present = targets(rows, space.width, space.size), first_lanes(available)
         for run in range(space.runs):
             errors = eight_dots(_plane(space, THETA, run), rows, space.width)
-            store(space.errors, run * ROWS, errors * (space.row_weight if Y_IN_DOT_PRODUCT else 1.0))
+            if not Y_IN_DOT_PRODUCT:
+                errors = where(present, terms(errors, y, space.loss_parameters)[1], zeros())
+            store(space.errors, run * ROWS, errors * space.row_weight)
+    elif ALONE and not Y_IN_DOT_PRODUCT:
+        z = zeros() + dot(rows, _plane(space, THETA, 0), space.width)
+        space.errors[0] = lane(terms(z, zeros() + rows[space.size], space.loss_parameters)[1], 0)
     else:
         dots(rows, _plane(space, THETA, 0), space.runs, space.width, space.errors)
-    if not Y_IN_DOT_PRODUCT:
-        for k in range(space.runs * ROWS):
-            y = rows[k % ROWS * space.width + space.size]
-            space.errors[k] = space.row_weight * derivative(space.errors[k], y)
+        if not Y_IN_DOT_PRODUCT:
+            for run in range(0, space.runs, LANES):
+                z = where(first_lanes(space.runs - run), load(space.errors, run), zeros())
+                store(space.errors, run, terms(z, zeros() + rows[space.size], space.loss_parameters)[1])
 
 
 def _update_sequentially(space, begin, count, alpha, alpha_stride):
@@ -158,7 +169,11 @@ def _update_sequentially(space, begin, count, alpha, alpha_stride):
             slope = count / space.batch_size * space.penalty[j] * theta[j]
             for i in range(count):
                 row, product = _row(space, begin + i), space.errors[i]
-                error = product if Y_IN_DOT_PRODUCT else derivative(product, row[space.size])
+                error = product
+                if not Y_IN_DOT_PRODUCT:
+                    error = lane(
+                        terms(zeros() + product, zeros() + row[space.size], space.loss_parameters)[1], 0
+                    )
                 slope += space.row_weight * error * row[j]
             moved = rule(theta[j], slope, alpha[run * alpha_stride])
             for i in range(count):
@@ -250,14 +265,15 @@ UPDATES = {UpdateRule: _update_by_rule, Sequential: _update_sequentially}
 
 @cache
 def kernel_for(
-    method: Method, loss: Loss, single_row: bool, alone: bool, elementwise: bool
+    method: Method, loss: Code | None, on_lanes: bool, single_row: bool, alone: bool, elementwise: bool
 ) -> Callable[..., None]:
+    """Without a `loss` it is least squares, whose error hθ(x) − y is a single dot product."""
     for helper in method.code.compiled_helpers:
         helper.recompile()  # It may hold the former values of its globals.
     names = globals() | {
         "rule": inlined(method.code.function),
-        "derivative": inlined(loss.derivative),
-        "Y_IN_DOT_PRODUCT": loss == LEAST_SQUARES,
+        "terms": loss and compiled_terms(loss, on_lanes),
+        "Y_IN_DOT_PRODUCT": loss is None,
         "VALUES": 1 + len(method.memory),
         "PARAMETERS": len(method.parameters),
         "ROWS": 1 if single_row else LANES,
@@ -267,5 +283,5 @@ def kernel_for(
     for part in (_next_rows, _find_errors, _step_lanes, _step_arrays, _parameters):
         names[part.__name__] = inlined(rebound(part, names))
     names["make_update"] = inlined(rebound(UPDATES[type(method)], names))
-    functions = method.code.digest[:16] + wrap(loss.derivative).digest[:8]
+    functions = method.code.digest[:16] + (f"{loss.digest[:16]}{on_lanes:d}" if loss else "")
     return compiled(rebound(run_updates, names), f"_{functions}_{single_row:d}{alone:d}{elementwise:d}")

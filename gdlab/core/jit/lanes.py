@@ -7,6 +7,7 @@ compiler shapes a loop, and an update rule written for arrays runs in registers.
 
 import math
 import operator
+from itertools import product
 
 import numpy as np
 from llvmlite import ir
@@ -17,7 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from gdlab.core.types import Floats
 
 LANES = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
 
 
@@ -58,7 +59,7 @@ class _Lanes(types.Type):
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager, numba_type):
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, VECTOR)
 
 
 _lanes = _Lanes()
@@ -73,20 +74,20 @@ def _vectors(context, builder, signature, arguments):
     for kind, value in zip(signature.args, arguments, strict=True):
         if kind != _lanes:
             number = context.cast(builder, value, kind, types.float64)
-            value = _shuffled(builder, builder.insert_element(_VECTOR(None), number, _INDEX(0)), [0] * LANES)
+            value = _shuffled(builder, builder.insert_element(VECTOR(None), number, _INDEX(0)), [0] * LANES)
         yield value
 
 
-def _llvm(name):
+def llvm(name):
     def call(builder, *vectors):
-        shape = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+        shape = ir.FunctionType(VECTOR, [VECTOR] * len(vectors))
         function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}f64")
         return builder.call(function, vectors)
 
     return call
 
 
-def _elementwise(functions, arity, emit):
+def elementwise(functions, arity, emit):
     """Teach Numba that each of `functions` works lane by lane."""
 
     def result(*kinds):
@@ -96,8 +97,8 @@ def _elementwise(functions, arity, emit):
     def lower(context, builder, signature, arguments):
         return emit(builder, *_vectors(context, builder, signature, arguments))
 
-    typer = (lambda a: result(a)) if arity == 1 else (lambda a, b: result(a, b))
-    mixes = [(_lanes,)] if arity == 1 else [(_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes)]
+    typer = [lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c)][arity - 1]
+    mixes = [kinds for kinds in product([_lanes, types.Number], repeat=arity) if _lanes in kinds]
     for function in functions:
         type_callable(function)(lambda context: typer)
         for kinds in mixes:
@@ -106,25 +107,44 @@ def _elementwise(functions, arity, emit):
 
 def _sign(builder, x):
     return builder.select(
-        builder.fcmp_ordered("!=", x, _VECTOR(None)), _llvm("copysign")(builder, _VECTOR(1.0), x), x
+        builder.fcmp_ordered("!=", x, VECTOR(None)), llvm("copysign")(builder, VECTOR(1.0), x), x
     )
 
 
-_elementwise([operator.add], 2, ir.IRBuilder.fadd)
-_elementwise([operator.sub], 2, ir.IRBuilder.fsub)
-_elementwise([operator.mul], 2, ir.IRBuilder.fmul)
-_elementwise([operator.truediv], 2, ir.IRBuilder.fdiv)
-_elementwise([operator.pow], 2, _llvm("pow"))
-_elementwise([operator.neg], 1, ir.IRBuilder.fneg)
-_elementwise([np.maximum], 2, _llvm("maximum"))
-_elementwise([np.minimum], 2, _llvm("minimum"))
-_elementwise([abs, np.abs], 1, _llvm("fabs"))
-_elementwise([np.sqrt], 1, _llvm("sqrt"))
-_elementwise([np.sign], 1, _sign)
+def _comparison(relation):
+    """1 in the lanes where it holds, and 0 elsewhere."""
+    return lambda builder, a, b: builder.select(
+        builder.fcmp_ordered(relation, a, b), VECTOR(1.0), VECTOR(None)
+    )
+
+
+def _select(builder, mask, a, b):
+    return builder.select(builder.fcmp_ordered("!=", mask, VECTOR(None)), a, b)
+
+
+elementwise([operator.add], 2, ir.IRBuilder.fadd)
+elementwise([operator.sub], 2, ir.IRBuilder.fsub)
+elementwise([operator.mul], 2, ir.IRBuilder.fmul)
+elementwise([operator.truediv], 2, ir.IRBuilder.fdiv)
+elementwise([operator.pow], 2, llvm("pow"))
+elementwise([operator.neg], 1, ir.IRBuilder.fneg)
+elementwise([np.maximum], 2, llvm("maximum"))
+elementwise([np.minimum], 2, llvm("minimum"))
+elementwise([abs, np.abs], 1, llvm("fabs"))
+elementwise([np.sqrt], 1, llvm("sqrt"))
+elementwise([np.sign], 1, _sign)
+elementwise([np.where], 3, _select)
+for _relation, _function in {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}.items():
+    elementwise([_function], 2, _comparison(_relation))
 
 
 def _vector_at(builder, pointer):
-    return builder.bitcast(pointer, _VECTOR.as_pointer())
+    return builder.bitcast(pointer, VECTOR.as_pointer())
 
 
 @intrinsic
@@ -176,7 +196,7 @@ def prefetch(_, pointer, offset):
 
 @intrinsic
 def zeros(_):
-    return _lanes(), lambda *_: _VECTOR(None)
+    return _lanes(), lambda *_: VECTOR(None)
 
 
 @intrinsic
@@ -184,7 +204,7 @@ def multiply_add(_, a, b, c):
     """a·b + c, rounded once where the processor can."""
 
     def lower(context, builder, signature, arguments):
-        return _llvm("fmuladd")(builder, *_vectors(context, builder, signature, arguments))
+        return llvm("fmuladd")(builder, *_vectors(context, builder, signature, arguments))
 
     return _lanes(a, b, c), lower
 
@@ -194,9 +214,25 @@ def where(_, mask, a, b):
     """a in the lanes where the mask is not zero, b elsewhere."""
 
     def lower(context, builder, signature, arguments):
-        return builder.select(builder.fcmp_ordered("!=", arguments[0], _VECTOR(None)), *arguments[1:])
+        return _select(builder, *arguments)
 
     return _lanes(_lanes, _lanes, _lanes), lower
+
+
+@intrinsic
+def lane(_, vector, index):
+    def lower(context, builder, signature, arguments):
+        return builder.extract_element(*arguments)
+
+    return types.float64(_lanes, types.intp), lower
+
+
+@intrinsic
+def with_lane(_, vector, index, value):
+    def lower(context, builder, signature, arguments):
+        return builder.insert_element(arguments[0], arguments[2], arguments[1])
+
+    return _lanes(_lanes, types.intp, types.float64), lower
 
 
 @intrinsic

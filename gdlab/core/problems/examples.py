@@ -17,9 +17,16 @@ _SAMPLE_CELLS = 2**20
 class Examples(StaysAligned):
     """The given arrays are let go once both `rows` and `factor` have been made from them."""
 
-    def __init__(self, X: Floats, y: Floats, normalization: Scaling, normalize: bool = True) -> None:
+    def __init__(
+        self,
+        X: Floats,
+        y: Floats,
+        normalization: Scaling,
+        normalize: bool = True,
+        scaling: Scaling | None = None,
+    ) -> None:
         self.normalization, self.normalize = normalization, normalize
-        self.scaling = normalization if normalize else normalization.identity()
+        self.scaling = scaling or (normalization if normalize else normalization.identity())
         """What takes the given X to the one that θ is optimized on."""
         self.count, self.size = len(y), normalization.intercept + X.shape[1]
         self.width = padded(self.size + 1)
@@ -45,6 +52,11 @@ class Examples(StaysAligned):
     @property
     def y(self) -> Floats:
         return self.rows[:, self.size]
+
+    @property
+    def targets(self) -> Floats:
+        """y, without making the rows."""
+        return self._given[1] if self._given else self.y
 
     @property
     def arrays(self) -> tuple[Floats, Floats]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from gdlab.core import objectives
+from gdlab.core import losses, objectives
+from gdlab.core.problems.loss import Loss
 from gdlab.core.problems.problem import ALL_ROWS, Problem
 from gdlab.core.step_size import Landscape
 from gdlab.core.types import Floats, is_finite
 from gdlab.errors import InputError
-from gdlab.plugins.code import Code, CodeLoader, choose
+from gdlab.plugins.code import Code, CodeLoader, choose, signature
 
 _DIFFERENCE = 6e-6
 """The cube root of float64's precision: the best step for a central difference."""
@@ -23,14 +24,21 @@ class Objective:
     code: Code
     parameters: Mapping[str, Any]
 
-    @classmethod
-    def parse(cls, value: object, load: CodeLoader) -> Self:
-        name, function, given = choose("objective", value, objectives, load)
-        return cls(name, function, function.arguments("objective", given, skip=1))
-
     @property
     def known(self) -> objectives.objective:
         return getattr(self.code.function, "objective", objectives.objective())
+
+
+def parse_objective(value: object, load: CodeLoader) -> Objective | Loss:
+    """A plain function of θ, or a loss for data."""
+    name, function, given = choose("objective", value, [losses, objectives], load)
+    if "loss" in vars(function.function):
+        return Loss.of(name, function, given)
+    if [name for name, _ in signature(function.function)][:2] == ["z", "y"] and "y" not in given:
+        raise InputError(
+            f"{function.place}: to use {function.name}(z, y) as a loss, put @gdlab.loss above it."
+        )
+    return Objective(name, function, function.arguments("objective", given, skip=1))
 
 
 class PlainFunction(Problem):

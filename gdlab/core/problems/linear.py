@@ -1,13 +1,13 @@
 """A linear model: data, a loss and a penalty, as the lecture states them."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from gdlab.core.hypothesis import hypothesis, predict
-from gdlab.core.losses import LEAST_SQUARES, Loss
+from gdlab.core.hypothesis import hypothesis
 from gdlab.core.problems.examples import Examples
+from gdlab.core.problems.loss import LEAST_SQUARES, Loss
 from gdlab.core.problems.problem import ALL_ROWS, Problem
 from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.step_size import Landscape
@@ -15,7 +15,10 @@ from gdlab.core.types import Floats
 
 
 class LinearModel(Problem):
+    """Its kinds differ only in how they find the optimum, and measure the distance to it."""
+
     examples: Examples
+    loss: Loss
 
     def __init__(
         self,
@@ -25,8 +28,9 @@ class LinearModel(Problem):
         l2: float = 0.0,
         held_out: Examples | None = None,
     ) -> None:
-        self.examples, self.names, self.loss, self.l2, self._held_out = examples, names, loss, l2, held_out
+        self.examples, self.names, self.loss, self.l2, self.held_out = examples, names, loss, l2, held_out
         self.m, self.size, self.intercept = examples.count, examples.size, examples.scaling.intercept
+        self.code = loss.code
         self.penalty = np.full(self.size, float(l2))
         """The ridge penalty's weight on each θⱼ. The intercept has none."""
         self.penalty[: self.intercept] = 0.0
@@ -35,71 +39,46 @@ class LinearModel(Problem):
         self.free[self.intercept :] = examples.scaling.informative
 
     def cost(self, thetas: Floats) -> Floats:
-        """J(θ) = (1/m) Σ ℓ(hθ(x), y) + (l2/2) ‖θ₁…θₙ‖²"""
-        X, y = self.examples.X, self.examples.y
-        losses = self.loss.value(hypothesis(thetas, X), y)
-        return np.asarray(losses.mean(axis=-1) + (self.penalty * thetas**2).sum(axis=-1) / 2)
+        """J(θ) = (1/m) Σ ℓ(θᵀx, y) + (l2/2) ‖θ₁…θₙ‖²"""
+        losses, _, _ = self.loss.terms(hypothesis(thetas, self.examples.X), self.examples.y)
+        return np.asarray(losses.mean(axis=-1) + self.penalty_of(thetas))
 
     def gradient(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
-        """∂J/∂θⱼ = (1/m) Σ ℓ′(hθ(x), y) xⱼ + l2 θⱼ. For least squares, ℓ′ is the error hθ(x) − y."""
+        """∂J/∂θⱼ = (1/m) Σ ℓ′(θᵀx, y) xⱼ + l2 θⱼ. For least squares and logistic, ℓ′ is hθ(x) − y."""
         X, y = self.examples.X[batch], self.examples.y[batch]
-        errors = self.loss.derivative(hypothesis(thetas, X), y)
+        _, errors, _ = self.loss.terms(hypothesis(thetas, X), y)
         return np.asarray(np.vecmat(errors, X) / len(y) + self.penalty * thetas)
 
-    @property
-    def quadratic(self) -> Quadratic | None:
-        return self._least_squares if self.loss == LEAST_SQUARES else None
+    def penalty_of(self, thetas: Floats) -> Floats:
+        return np.asarray((self.penalty * thetas**2).sum(axis=-1) / 2)
 
-    @property
-    def optimum(self) -> Floats | None:
-        return self.quadratic.optimum if self.quadratic else None
-
-    @property
-    def optimum_cost(self) -> float | None:
-        return self.quadratic.optimum_cost if self.quadratic else None
-
-    @property
-    def scale(self) -> float:
-        return self.quadratic.scale if self.quadratic else 1.0
+    @cached_property
+    def least_squares(self) -> Quadratic:
+        return Quadratic(self.examples.factor, self.examples.normalize, self.l2)
 
     def theta_error(self, theta: Floats) -> float | None:
-        return self.quadratic.theta_error(theta) if self.quadratic else None
-
-    def measure(self, thetas: Floats) -> tuple[Floats, Floats]:
-        return self.quadratic.measure(thetas) if self.quadratic else super().measure(thetas)
-
-    def validation_cost(self, thetas: Floats) -> Floats | None:
-        if self._held_out is None:
+        """‖θ − θ*‖/‖θ*‖ over the normalised slopes, along the directions that the data determines."""
+        if self.optimum is None:
             return None
-        if self.quadratic:
-            return self.quadratic.cost_on(self._held_out.factor, thetas)
-        X, y = self._held_out.arrays
-        return np.array(
-            [self.loss.value(predict(theta, X), y).mean() for theta in self.to_data_units(thetas)]
-        )
+        return self.least_squares.determined_norm(theta - self.optimum) / self.optimum_norm
 
-    def estimate_landscape(self, start: Floats, batch_size: int) -> Landscape:
-        curvature = self._least_squares.spectrum.largest
-        cost = float(self.measure(start[None])[0][0])
-        # A step this long, in the steepest direction, changes the predictions by as much as they are off.
-        travel = (2 * max(cost, self.scale) / curvature) ** 0.5
-        axis_curvature = float(self._least_squares.diagonal.max(initial=0.0)) or 1.0
-        row_curvature = self.examples.largest_norm + self.l2 if batch_size < self.m else 0.0
-        return Landscape(curvature, axis_curvature, travel, row_curvature, batch_size, self.m)
+    @cached_property
+    def optimum_norm(self) -> float:
+        """‖θ*‖ as `theta_error` counts it; the spread of z where the slopes are zero but for rounding."""
+        norm = 0.0 if self.optimum is None else self.least_squares.determined_norm(self.optimum)
+        return norm if norm > 1e-9 * self._spread else self._spread
 
     def random_start(self, generator: np.random.Generator) -> Floats:
-        """A θ whose predictions are about as large as y's spread."""
-        sizes = np.sqrt(np.maximum(self._least_squares.diagonal, np.finfo(np.float64).tiny) * self.size)
-        return self.constrained(generator.standard_normal(self.size) * np.sqrt(2 * self.scale) / sizes)
+        """A θ whose z varies about as much as the target calls for."""
+        sizes = np.sqrt(np.maximum(self.least_squares.diagonal, np.finfo(np.float64).tiny) * self.size)
+        return self.constrained(generator.standard_normal(self.size) * self._spread / sizes)
 
     def constrained(self, thetas: Floats) -> Floats:
         return np.where(self.free, thetas, 0.0)
 
-    def penalised(self, l2: float) -> "LinearModel":
+    def penalised(self, l2: float) -> Self:
         """The same data and loss with this ridge penalty."""
-        return (
-            self if l2 == self.l2 else LinearModel(self.examples, self.names, self.loss, l2, self._held_out)
-        )
+        return self if l2 == self.l2 else type(self)(self.examples, self.names, self.loss, l2, self.held_out)
 
     def normalized(self) -> Problem:
         return self if self.examples.normalize else self._normalized
@@ -113,16 +92,54 @@ class LinearModel(Problem):
     def to_normalized(self, theta: Floats) -> Floats:
         return theta if self.examples.normalize else self.examples.normalization.from_data_units(theta)
 
-    @cached_property
-    def _least_squares(self) -> Quadratic:
-        """Its curvature also bounds that of any loss whose ℓ″ is at most 1."""
-        return Quadratic(self.examples.factor, self.examples.normalize, self.l2)
+    @property
+    def _spread(self) -> float:
+        """Of y, or 1 where z has no units."""
+        return float(np.sqrt(2 * self.least_squares.scale)) if self.loss.target == "numbers" else 1.0
 
     @cached_property
-    def _normalized(self) -> "LinearModel":
-        return LinearModel(self.examples.normalized(), self.names, self.loss, self.l2)
+    def _normalized(self) -> Self:
+        return type(self)(self.examples.normalized(), self.names, self.loss, self.l2)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the rows, which several problems share and which travel apart."""
-        state = {**vars(self), "_least_squares": self._least_squares, "examples": None, "_held_out": None}
+        self.optimum_cost  # noqa: B018 - found here once, and not by each worker
+        state = {**vars(self), "least_squares": self.least_squares, "examples": None, "held_out": None}
         return {name: value for name, value in state.items() if name not in ("_normalized", "_landscapes")}
+
+
+class LeastSquares(LinearModel):
+    """J is a quadratic, so all is known in closed form."""
+
+    @property
+    def quadratic(self) -> Quadratic:
+        return self.least_squares
+
+    @property
+    def optimum(self) -> Floats:
+        return self.quadratic.optimum
+
+    @property
+    def optimum_cost(self) -> float:
+        return self.quadratic.optimum_cost
+
+    @property
+    def scale(self) -> float:
+        return self.quadratic.scale
+
+    @property
+    def curvature_bound(self) -> float:
+        return 1.0
+
+    @property
+    def nanoseconds_per_check(self) -> float:
+        return self.size * min(self.size, self.m) / 4
+
+    def measure(self, thetas: Floats) -> tuple[Floats, Floats]:
+        return self.quadratic.measure(thetas)
+
+    def validation_cost(self, thetas: Floats) -> Floats | None:
+        return self.quadratic.cost_on(self.held_out.factor, thetas) if self.held_out else None
+
+    def estimate_landscape(self, start: Floats, batch_size: int) -> Landscape:
+        return self.quadratic.landscape(start, batch_size, self.examples)

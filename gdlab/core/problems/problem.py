@@ -11,6 +11,8 @@ from gdlab.plugins.code import Code
 
 if TYPE_CHECKING:
     from gdlab.core.problems.examples import Examples
+    from gdlab.core.problems.loss import Loss
+    from gdlab.core.problems.optimum import Separation
     from gdlab.core.problems.quadratic import Quadratic
 
 ALL_ROWS = slice(None)
@@ -31,6 +33,9 @@ class Problem(ABC):
     m: int = 1
     """The number of examples. A problem without any counts as one, so that an epoch is one update."""
     examples: "Examples | None" = None
+    held_out: "Examples | None" = None
+    loss: "Loss | None" = None
+    l2: float = 0.0
     code: Code | None = None
     """The function that gives the cost, if a config names one."""
 
@@ -54,6 +59,34 @@ class Problem(ABC):
     @property
     def quadratic(self) -> "Quadratic | None":
         """J in closed form, which gives exact theory and a short cut for a full batch."""
+        return None
+
+    @property
+    def least_squares(self) -> "Quadratic | None":
+        """Least squares on the same data, whatever the loss: it tells how the features are related."""
+        return None
+
+    @property
+    def curvature_bound(self) -> float | None:
+        """The greatest ℓ″, if there is one. `landscape` then holds bounds that are valid everywhere."""
+        return None
+
+    @property
+    def separation(self) -> "Separation | None":
+        """How θ can lower the cost for ever, if it can. J* is then the infimum."""
+        return None
+
+    @property
+    def nanoseconds_per_check(self) -> float:
+        """Roughly, for one θ."""
+        return 1000.0
+
+    @property
+    def optimum_norm(self) -> float:
+        """What `theta_error` is a share of."""
+        return 1.0
+
+    def hessian(self, theta: Floats) -> Floats | None:
         return None
 
     @property

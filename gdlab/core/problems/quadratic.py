@@ -9,7 +9,9 @@ import numpy as np
 from gdlab.core.jit.compiling import compiled, one_blas_thread
 from gdlab.core.jit.dots import dot, dots
 from gdlab.core.jit.lanes import LANES, StaysAligned, address, ahead, aligned_zeros, load, store
+from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.factor import Factor
+from gdlab.core.step_size import Landscape
 from gdlab.core.types import Floats
 
 _BLOCK = 2 * LANES
@@ -61,19 +63,18 @@ class Quadratic(StaysAligned):
         rows, no_penalty = other.rows(self.scaling), np.zeros_like(self.penalty)
         return _half_squares(rows, no_penalty, thetas, np.zeros(self.size), -1.0) + other.leftover / 2
 
-    def theta_error(self, theta: Floats) -> float:
-        """‖θ − θ*‖/‖θ*‖ over the normalised slopes, along the directions that the data determines."""
-        return self.determined_norm(theta - self.optimum) / self.optimum_norm
-
     def determined_norm(self, theta: Floats) -> float:
+        """Of the normalised slopes, along the directions that the data determines."""
         slopes = (theta if self.normalize else self.factor.scaling.from_data_units(theta))[self._slopes]
         return float(np.hypot.reduce((self.factor.directions * slopes).sum(axis=1), initial=0.0))
 
-    @cached_property
-    def optimum_norm(self) -> float:
-        """‖θ*‖ as `theta_error` counts it; the spread of y where the slopes are zero but for rounding."""
-        norm, spread = self.determined_norm(self.optimum), float(np.sqrt(2 * self.scale))
-        return norm if norm > 1e-9 * spread else spread
+    def landscape(self, start: Floats, batch_size: int, examples: Examples) -> Landscape:
+        curvature, cost = self.spectrum.largest, float(self.measure(start[None])[0][0])
+        # A step this long, in the steepest direction, changes the predictions by as much as they are off.
+        travel = (2 * max(cost, self.scale) / curvature) ** 0.5
+        axis_curvature = float(self.diagonal.max(initial=0.0)) or 1.0
+        row_curvature = examples.largest_norm + self.l2 if batch_size < examples.count else 0.0
+        return Landscape(curvature, axis_curvature, travel, row_curvature, batch_size, examples.count)
 
     @cached_property
     def diagonal(self) -> Floats:

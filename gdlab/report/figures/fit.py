@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gdlab.core.hypothesis import predict
+from gdlab.core.hypothesis import LINKS, predict
 from gdlab.core.types import Floats
 from gdlab.data import Dataset
 from gdlab.report.figures.canvas import INK, Chart
@@ -16,35 +16,53 @@ from gdlab.report.figures.scales import span
 from gdlab.report.figures.series import HUES
 
 MOST_POINTS = 2000
-_OPTIMUM_STYLE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2}
+OPTIMUM_STYLE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2}
 
 
-def fit_chart(data: Dataset, theta: Floats, optimum: Floats) -> Chart:
+def fit_chart(data: Dataset, link: str, theta: Floats, optimum: Floats | None) -> Chart:
     """The fitted line for one column, or else predicted against actual. Both θ are in the data's units."""
-    inputs = data.encoding.inputs
-    one_column = len(inputs) == 1 and not inputs[0].levels
+    one_column = has_one_column(data)
     if one_column:
-        title, caption = "The fitted line", "The run's hypothesis, with the optimum's for comparison."
+        title, caption = (
+            "The fitted line",
+            "The run's hypothesis" + (", with the optimum's for comparison." if optimum is not None else "."),
+        )
     else:
         title, caption = "Predicted against actual", "A row on the diagonal is predicted exactly."
-    if len(data.y) > MOST_POINTS:
-        caption += f" A random {MOST_POINTS:,} of the {len(data.y):,} training rows are drawn."
-    return Chart("fit", title, caption, partial(_draw, data, theta, optimum, one_column))
+    return Chart("fit", title, caption + sampling_remark(data), partial(_draw, data, link, theta, optimum))
 
 
-def _draw(data: Dataset, theta: Floats, optimum: Floats, one_column: bool, layout: Layout) -> Figure:
+def has_one_column(data: Dataset) -> bool:
+    return [raw.levels for raw in data.encoding.inputs] == [()]
+
+
+def samples(data: Dataset) -> dict[str, tuple[Floats, Floats]]:
     parts = {"training rows": _sample(data.X, data.y)}
     if data.X_val is not None and data.y_val is not None:
         parts["held-out rows"] = _sample(data.X_val, data.y_val)
-    figure, (axes,) = panels(layout)
-    if one_column:
+    return parts
+
+
+def sampling_remark(data: Dataset) -> str:
+    many = len(data.y) > MOST_POINTS
+    return f" A random {MOST_POINTS:,} of the {len(data.y):,} training rows are drawn." if many else ""
+
+
+def powers(values: Floats, data: Dataset) -> Floats:
+    """The features that one numeric column gives."""
+    return values[:, None] ** np.arange(1.0, data.encoding.degree + 1)
+
+
+def _draw(data: Dataset, link: str, theta: Floats, optimum: Floats | None, layout: Layout) -> Figure:
+    parts, (figure, (axes,)) = samples(data), panels(layout)
+    if has_one_column(data):
         points = {name: (X[:, 0], y) for name, (X, y) in parts.items()}
-        keys = _draw_lines(axes, np.concatenate([x for x, _ in points.values()]), theta, optimum, data)
+        keys = _draw_lines(axes, np.concatenate([x for x, _ in points.values()]), link, theta, optimum, data)
         labels = data.features[0], data.target
     else:
-        points = {name: (y, predict(theta, X)) for name, (X, y) in parts.items()}
-        axes.axline((0, 0), slope=1, color=INK, **_OPTIMUM_STYLE)
-        keys = [key("predicted = actual", INK, **_OPTIMUM_STYLE)]
+        points = {name: (y, _predictions(link, theta, X)) for name, (X, y) in parts.items()}
+        axes.axline((0, 0), slope=1, color=INK, **OPTIMUM_STYLE)
+        keys = [key("predicted = actual", INK, **OPTIMUM_STYLE)]
         labels = f"actual {data.target}", "predicted"
 
     size, opacity = (3.5, 0.5) if len(data.y) > 300 else (6, 0.85)
@@ -60,12 +78,20 @@ def _draw(data: Dataset, theta: Floats, optimum: Floats, one_column: bool, layou
     return figure
 
 
-def _draw_lines(axes: Axes, x: Floats, theta: Floats, optimum: Floats, data: Dataset) -> list[Key]:
+def _draw_lines(
+    axes: Axes, x: Floats, link: str, theta: Floats, optimum: Floats | None, data: Dataset
+) -> list[Key]:
     grid = np.linspace(x.min(), x.max(), 200)
-    powers = grid[:, None] ** np.arange(1.0, len(data.features) + 1)
-    axes.plot(grid, predict(theta, powers), color=HUES[0], zorder=3, gid="fit")
-    axes.plot(grid, predict(optimum, powers), color=INK, zorder=4, **_OPTIMUM_STYLE)
-    return [key("hθ(x)", HUES[0]), key("the optimum", INK, **_OPTIMUM_STYLE)]
+    axes.plot(grid, _predictions(link, theta, powers(grid, data)), color=HUES[0], zorder=3, gid="fit")
+    if optimum is None:
+        return [key("hθ(x)", HUES[0])]
+    axes.plot(grid, _predictions(link, optimum, powers(grid, data)), color=INK, zorder=4, **OPTIMUM_STYLE)
+    return [key("hθ(x)", HUES[0]), key("the optimum", INK, **OPTIMUM_STYLE)]
+
+
+def _predictions(link: str, theta: Floats, X: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return LINKS[link](predict(theta, X))
 
 
 def _sample(X: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -131,7 +131,9 @@ def _draw_contours(axes: Axes, scene: _Scene) -> None:
 
 
 def _draw_bowl(axes: Any, scene: _Scene) -> None:
-    if scene.plane.problem.quadratic:  # A bowl looks like one only with all its sides.
+    if scene.plane.problem.curvature_bound and len(
+        scene.optimum
+    ):  # A bowl looks like one only with all its sides.
         reach = np.abs(scene.frame - scene.optimum).max(axis=0)
         scene = replace(scene, frame=scene.optimum + np.outer([-1, 1], reach))
     x, y, costs = _surface(scene, 25)

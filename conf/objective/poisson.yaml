@@ -1,0 +1,3 @@
+# Poisson regression, for a target of counts.
+name: poisson
+function: gdlab.core.losses:poisson

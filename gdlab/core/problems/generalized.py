@@ -1,0 +1,148 @@
+"""A linear model with any loss but least squares. Its curvature varies, and a check reads every row."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gdlab.core.hypothesis import hypothesis
+from gdlab.core.jit.compiling import one_blas_thread
+from gdlab.core.problems.examples import Examples
+from gdlab.core.problems.linear import LeastSquares, LinearModel
+from gdlab.core.problems.loss import AUTO, Loss
+from gdlab.core.problems.newton import gram
+from gdlab.core.problems.optimum import Optimum, Separation, best_constant, find_optimum
+from gdlab.core.problems.quadratic import Quadratic
+from gdlab.core.step_size import Landscape
+from gdlab.core.types import Floats
+
+_HUBER_EFFICIENCY = 1.345
+"""δ in standard deviations, at which Huber's fit is 95% as efficient as least squares on normal errors."""
+_NORMAL_MEDIAN = 0.6744897501960817
+"""Of |r|, in standard deviations."""
+
+
+def linear_model(
+    examples: Examples, names: tuple[str, ...], loss: Loss, held_out: Examples | None
+) -> LinearModel:
+    """The model of the loss's kind, without a penalty."""
+    squares = LeastSquares(examples, names, held_out=held_out)
+    if loss.is_least_squares:
+        return squares
+    if loss.parameters.get("delta") == AUTO:
+        loss = replace(loss, parameters={"delta": _HUBER_EFFICIENCY * _robust_scale(squares)})
+    loss.validate(np.concatenate([each.targets for each in (examples, held_out) if each]))
+    return GeneralizedModel(examples, names, loss, held_out=held_out)
+
+
+def _robust_scale(model: LeastSquares) -> float:
+    """Of the residuals, to six digits. Where they are only rounding, the spread of y."""
+    residuals = hypothesis(model.optimum, model.examples.X) - model.examples.y
+    scale, spread = np.median(np.abs(residuals)) / _NORMAL_MEDIAN, (2 * model.scale) ** 0.5
+    return float(f"{scale if scale > 1e-8 * spread else spread:.6g}")
+
+
+class GeneralizedModel(LinearModel):
+    _last_optimum: list[Floats]
+    """Shared by the models that differ only in `l2`, so that each search starts where the last one ended."""
+
+    @property
+    def optimum(self) -> Floats | None:
+        return self._optimum.theta if self._optimum and not self.separation else None
+
+    @cached_property
+    def optimum_cost(self) -> float | None:
+        return float(self._cost(self._optimum.theta[None])[0]) if self._optimum else None
+
+    @property
+    def separation(self) -> Separation | None:
+        return self._optimum.separation if self._optimum else None
+
+    @cached_property
+    def scale(self) -> float:
+        return abs(float(self.loss.mean(self.examples.rows, self._best_constant[None])[0])) or 1.0
+
+    @property
+    def nanoseconds_per_check(self) -> float:
+        return self.m * (4 + self.size / 8)
+
+    def measure(self, thetas: Floats) -> tuple[Floats, Floats]:
+        if self.optimum_cost is None:
+            return super().measure(thetas)
+        cost = self._cost(thetas)
+        return cost, np.abs(cost - self.optimum_cost) / self.scale
+
+    def validation_cost(self, thetas: Floats) -> Floats | None:
+        return self.loss.mean(self.held_out.rows, thetas) if self.held_out else None
+
+    def hessian(self, theta: Floats) -> Floats:
+        return np.asarray(self._gram(self._terms_at(theta)[2]) + np.diag(self.penalty))
+
+    @cached_property
+    def curvature_bound(self) -> float | None:
+        return self.loss.curvature_bound(self.examples.y)
+
+    def estimate_landscape(self, start: Floats, batch_size: int) -> Landscape:
+        """From the bound on ℓ″ if it has one, and otherwise from the curvature on θ's likely way."""
+        if (bound := self.curvature_bound) is None:
+            return self._steep_landscape(start, batch_size)
+        squares = self._squares_with(self.l2 / bound).landscape(start, batch_size, self.examples)
+        # Without units, z has to travel about as far as it takes to halve the cost a few times.
+        travel = squares.travel if self.loss.target == "numbers" else 4 / squares.curvature**0.5
+        return replace(
+            squares,
+            curvature=bound * squares.curvature,
+            axis_curvature=bound * squares.axis_curvature,
+            row_curvature=bound * squares.row_curvature,
+            travel=travel,
+        )
+
+    def penalised(self, l2: float) -> Self:
+        other = super().penalised(l2)
+        other._last_optimum = vars(self).setdefault("_last_optimum", [])
+        return other
+
+    def _steep_landscape(self, start: Floats, batch_size: int) -> Landscape:
+        """ℓ″ grows without bound, so no update may move any row's z by much more than 1."""
+        ends = (start, self._optimum.theta if self._optimum else self._best_constant)
+        weights = np.max([np.abs(term) for theta in ends for term in self._terms_at(theta)[1:]], axis=0)
+        X, steepest = self.examples.X, self._gram(weights) + np.diag(self.penalty)
+        with one_blas_thread():
+            curvature = float(np.linalg.eigvalsh(steepest)[-1]) or 1.0
+        row_curvature = float(np.max(weights * np.einsum("ij,ij->i", X, X))) + self.l2
+        travel = 3 / max(float(np.abs(X[i : i + 4096]).sum(axis=1).max()) for i in range(0, self.m, 4096))
+        axis_curvature = float(np.diag(steepest).max()) or 1.0
+        return Landscape(curvature, axis_curvature, travel, row_curvature, batch_size, self.m, bounded=False)
+
+    @cached_property
+    def _best_constant(self) -> Floats:
+        return best_constant(self)
+
+    @cached_property
+    def _optimum(self) -> Optimum | None:
+        last = vars(self).get("_last_optimum", []) if self.l2 else []
+        usual = self.least_squares.optimum if self.loss.target == "numbers" else self._best_constant
+        found = find_optimum(self, last[0] if last else usual)
+        if found and self.l2:
+            last[:] = [found.theta]
+        return found
+
+    def _squares_with(self, l2: float) -> Quadratic:
+        return (
+            self.least_squares
+            if l2 == self.l2
+            else Quadratic(self.examples.factor, self.examples.normalize, l2)
+        )
+
+    def _terms_at(self, theta: Floats) -> list[Floats]:
+        with one_blas_thread():
+            return list(np.broadcast_arrays(*self.loss.terms(self.examples.X @ theta, self.examples.y)))
+
+    def _gram(self, weights: Floats) -> Floats:
+        with one_blas_thread():
+            return gram(self.examples.X, np.abs(weights))
+
+    def _cost(self, thetas: Floats) -> Floats:
+        with np.errstate(all="ignore"):  # Overflow is divergence, which the driver sees.
+            return np.asarray(self.loss.mean(self.examples.rows, thetas) + self.penalty_of(thetas))

@@ -1,0 +1,84 @@
+"""θ* and J* of a linear model whose loss is no quadratic."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gdlab.core.jit.compiling import one_blas_thread
+from gdlab.core.problems.factor import WELL_CONDITIONED
+from gdlab.core.problems.newton import Newton
+from gdlab.core.problems.quadratic import Quadratic
+from gdlab.core.types import Floats
+
+if TYPE_CHECKING:
+    from gdlab.core.problems.linear import LinearModel
+
+
+@dataclass(frozen=True)
+class Separation:
+    """θ can lower the cost for ever, so there is no θ*."""
+
+    whole: bool
+    """Whether all rows are told apart, and not just some."""
+    features: tuple[str, ...]
+    """Those that θ grows along, the most important first."""
+
+
+@dataclass(frozen=True)
+class Optimum:
+    theta: Floats
+    """With a separation, a θ whose cost is the infimum."""
+    separation: Separation | None = None
+
+
+def best_constant(model: "LinearModel") -> Floats:
+    """The θ of the best model without features: only θ₀, or else 0."""
+    theta, y = np.zeros(model.size), model.examples.y
+    if model.intercept:
+        theta[0] = np.mean(y) if model.loss.link == "identity" else 0.0
+        newton = Newton(np.ones((len(y), 1)), y, np.eye(1), np.zeros((1, 1)), model.loss)
+        if model.loss.is_convex(y) and (found := newton.minimum(theta[:1], None)):
+            theta[:1] = found.point
+    return theta
+
+
+def find_optimum(model: "LinearModel", start: Floats) -> Optimum | None:
+    """None where no optimum can be certified: the loss is not convex, or not smooth."""
+    examples = model.examples
+    if not model.loss.is_convex(examples.y):
+        return None
+    with one_blas_thread():
+        basis, coordinates, condition_number = _basis(model)
+        penalty = basis.T * model.penalty @ basis
+        if condition_number < WELL_CONDITIONED and 2 * basis.shape[1] > model.size:
+            newton = Newton(examples.X, examples.y, basis, penalty, model.loss)
+        else:  # XᵀX would lose digits, or be far larger than its rank.
+            newton = Newton(examples.X @ basis, examples.y, np.eye(basis.shape[1]), penalty, model.loss)
+        if (found := newton.minimum(coordinates @ start, model.scale)) is None:
+            return None
+        theta = model.constrained(basis @ (newton.polished(found.point) if model.l2 else found.point))
+        if found.escape is None:
+            return Optimum(theta)
+        growth = np.abs(model.to_normalized(basis @ found.escape)[model.intercept :])
+    order = [j for j in np.argsort(-growth, kind="stable") if growth[j] > 0.01 * growth.max()]
+    return Optimum(theta, Separation(found.whole, tuple(model.names[j] for j in order)))
+
+
+def _basis(model: "LinearModel") -> tuple[Floats, Floats, float]:
+    """Directions for θ along which X is orthonormal, their left inverse, and X's condition number.
+
+    They span only what the data determines, so that θ* is the smallest where it is not unique.
+    """
+    examples, own = model.examples, model.least_squares
+    normalized = own if examples.normalize and not model.l2 else Quadratic(examples.factor, True, 0.0)
+    follows_penalty = model.l2 and not examples.normalize and normalized.rank < model.free.sum()
+    spectrum = (own if follows_penalty else normalized).spectrum
+    roots = np.sqrt(spectrum.curvatures)[:, None]
+    basis, inverse = spectrum.directions / roots, spectrum.directions * roots
+    if examples.normalize:
+        return basis.T, inverse, spectrum.condition_number
+    if not follows_penalty:
+        basis = examples.normalization.to_data_units(basis)
+        inverse = inverse @ examples.normalization.from_data_units(np.eye(model.size)).T
+    return basis.T, inverse, np.inf
