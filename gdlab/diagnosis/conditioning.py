@@ -29,22 +29,19 @@ def tol_for_theta(problem: Problem) -> float:
     squares = problem.least_squares
     assert squares
     curvature = squares.factor.singular.min() ** 2 + (squares.l2 if squares.normalize else 0.0)
-    if not problem.quadratic and problem.normalized().optimum is not None:
-        near, _ = spectrum_at_optimum(problem.normalized())
+    if (near := curvatures_at_optimum(problem.normalized())) is not None:
         curvature = max(near[0], 1e-12 * near[-1])
     error = THETA_TOLERANCE / 2 * problem.optimum_norm
     return rounded_down(curvature * error**2 / (2 * problem.scale), 1)
 
 
-def spectrum_at_optimum(problem: Problem) -> tuple[Floats, Floats]:
-    """A linear model's curvatures at θ*, with a direction in each row, where the data determines θ."""
-    assert problem.least_squares
-    assert problem.optimum is not None
-    known = problem.least_squares.spectrum
-    if (hessian := problem.hessian(problem.optimum)) is None:  # It is that of least squares.
-        return known.curvatures, known.directions
-    curvatures, turns = np.linalg.eigh(known.directions @ hessian @ known.directions.T)
-    return curvatures, turns.T @ known.directions
+def curvatures_at_optimum(problem: Problem) -> Floats | None:
+    """In rising order, along the directions that the data determines. Only where J is no quadratic."""
+    hessian = None if problem.optimum is None else problem.hessian(problem.optimum)
+    if hessian is None or problem.least_squares is None:
+        return None
+    directions = problem.least_squares.spectrum.directions
+    return np.asarray(np.linalg.eigvalsh(directions @ hessian @ directions.T), dtype=np.float64)
 
 
 def nearly_collinear(problem: Problem) -> tuple[str, str] | None:

@@ -83,7 +83,7 @@ def _defaults(group: str, reference: str | None) -> dict[str, Any]:
 
 
 def _digits_to_tell_apart(values: Iterable[Any]) -> int:
-    numbers = {value for value in values if isinstance(value, float)}
+    numbers = {float(f"{value:.14g}") for value in values if isinstance(value, float)}  # 3 × 0.1 is 0.3.
     return next(n for n in range(4, 18) if len({_text(value, n) for value in numbers}) == len(numbers))
 
 

@@ -106,7 +106,7 @@ def _by_theory(quadratic: Quadratic, problem: Problem, plan: Plan, tol: float) -
 
 def _by_bounds(problem: Problem, plan: Plan) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    if problem.optimum is not None and (near := conditioning.spectrum_at_optimum(problem)[0])[0] > 0:
+    if (near := conditioning.curvatures_at_optimum(problem)) is not None and near[0] > 0:
         found = _curvatures(float(near[0]), float(near[-1]))
     if problem.curvature_bound:
         found["curvature_bound"] = problem.landscape(plan.start, problem.m).curvature

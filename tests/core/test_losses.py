@@ -213,6 +213,14 @@ def test_one_column_that_separates_is_named_and_the_infimum_is_that_of_the_other
     assert (fixed.outcome, fixed.optimum_theta is None) == ("converged", False)
 
 
+def test_the_breast_cancer_data_separates_whole():
+    with pytest.warns(UserWarning, match="The classes can be separated"):
+        assert (
+            gdlab.solve(*load_breast_cancer(return_X_y=True), objective="logistic", epochs=1).optimum_cost
+            == 0
+        )
+
+
 @pytest.mark.parametrize("engine", ["auto", "numpy"])
 def test_nothing_overflows_at_a_z_of_a_thousand(engine):
     with warnings.catch_warnings(action="error"):

@@ -46,8 +46,10 @@ class Newton:
     def minimum(self, start: Floats, scale: float | None) -> Minimum | None:
         """None if it cannot be certified. `scale` is the J − J* of a gap of 1, by default J itself."""
         for point, z, slopes, step, shift, decrement in self._steps(start):
-            if self._may_escape and (slopes * z < 0).all() and self._slope(1e3 / np.abs(z).min() * z, z) <= 0:
-                return Minimum(1e3 / np.abs(z).min() * point, point, whole=True)
+            if self._may_escape and z.all() and (slopes * z <= 0).all():
+                far = 1e3 / np.abs(z).min()
+                if self._slope(far * z, z) <= 0:
+                    return Minimum(far * point, point, whole=True)
             # Near the optimum, J − J* is half of Newton's decrement; on the way to infinity, all of it.
             if decrement <= CERTAINTY * (scale or abs(self._cost(point, z)) or 1.0):
                 if self._may_escape and np.abs(shift).max() > 0.1 and self._slope(z + 3 * shift, shift) <= 0:

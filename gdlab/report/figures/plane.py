@@ -10,7 +10,6 @@ from gdlab.core.jit.lanes import padded
 from gdlab.core.problems.generalized import GeneralizedModel
 from gdlab.core.problems.problem import Problem
 from gdlab.core.types import Floats, Integers
-from gdlab.diagnosis.conditioning import spectrum_at_optimum
 from gdlab.report.figures.scales import HUGE, theta_labels
 
 MOST_ROWS = 100_000
@@ -76,41 +75,48 @@ class Plane:
 
 
 def plane_for(problem: Problem, path: Floats) -> Plane:
-    """`path` is the leading run's, by which the slice is chosen where the curvature cannot tell."""
-    normalized = problem.examples is not None and problem.examples.normalize
+    """`path` is the leading run's, by which the slice is chosen unless J is a quadratic."""
+    normalized, size = problem.examples is not None and problem.examples.normalize, problem.size
     names = theta_labels(problem.names, problem.intercept if problem.examples else None)
     label = "{}, normalised" if normalized else "{}"
-    if problem.least_squares and problem.optimum is not None:
-        plane = _through_optimum(problem, problem.optimum, names, label, normalized)
-    else:
+    anchor, place = (path[-1], "the path's end") if problem.optimum is None else (problem.optimum, "θ*")
+    squares = problem.least_squares
+    if squares is None:
         moved = np.sort(np.argsort(-np.ptp(path, axis=0), kind="stable")[:2])
-        anchor, place = (path[-1], "the path's end") if problem.optimum is None else (problem.optimum, "θ*")
-        plane = _along_axes(
+        return _along_axes(
             problem, anchor, moved, names, label, f"through {place}, along the two that moved most"
         )
-    if problem.m > MOST_ROWS and not problem.quadratic:
-        return replace(
-            plane, statement=f"{plane.statement} J is drawn from a random {MOST_ROWS:,} rows.".strip()
+    if size <= 2 or (size == 3 and problem.intercept and normalized) or len(squares.spectrum.curvatures) < 2:
+        plane = _along_axes(
+            problem,
+            anchor,
+            np.arange(size)[-2:],
+            names,
+            label,
+            f"through {place}, along the last two"
+            if problem.optimum is None
+            else "with the rest at their optimum",
         )
+    elif problem.quadratic:
+        # Descent along an eigenvector ignores all others, so in such a slice the path obeys the contours.
+        directions = squares.spectrum.directions[np.argsort(squares.spectrum.curvatures)[[0, -1]]]
+        how = "through θ*, along J's flattest and steepest directions"
+        plane = _along(problem, anchor, directions, ["flattest direction", "steepest direction"], how)
+    else:
+        directions = np.linalg.svd(np.vstack([path, anchor]) - anchor, full_matrices=False)[2][:2]
+        how = f"through {place}, along the two directions that hold most of the leading path"
+        plane = _along(problem, anchor, directions, ["main direction", "second direction"], how)
+    if problem.m > MOST_ROWS and not problem.quadratic:
+        sampled = f"{plane.statement} J is drawn from a random {MOST_ROWS:,} rows."
+        return replace(plane, statement=sampled.strip())
     return plane
 
 
-def _through_optimum(
-    problem: Problem, optimum: Floats, names: list[str], label: str, normalized: bool
-) -> Plane:
-    """On a quadratic, descent along an eigenvector ignores the others, so the path obeys the contours."""
-    (curvatures, directions), size = spectrum_at_optimum(problem), problem.size
-    if size <= 2 or (size == 3 and problem.intercept and normalized) or len(curvatures) < 2:
-        return _along_axes(
-            problem, optimum, np.arange(size)[-2:], names, label, "with the rest at their optimum"
-        )
-    order = np.argsort(curvatures)
-    directions = directions[[order[0], order[-1]]]
+def _along(problem: Problem, anchor: Floats, directions: Floats, names: list[str], how: str) -> Plane:
     # Turned so that θ = 0 lies to the lower left, whichever sign the decomposition gave.
-    directions = directions * np.where(directions @ optimum < 0, -1, 1)[:, None]
-    names = ["flattest direction", "steepest direction"]
-    statement = _slice(problem, "through θ*, along J's flattest and steepest directions")
-    return Plane(problem, optimum, directions, names, "θ − θ* along the {}", statement)
+    directions = directions * np.where(directions @ anchor < 0, -1, 1)[:, None]
+    label = "θ along the {}" if problem.optimum is None else "θ − θ* along the {}"
+    return Plane(problem, anchor, directions, names, label, _slice(problem, how))
 
 
 def _along_axes(
