@@ -1,5 +1,6 @@
 """What each kind of rule can say about α: its `auto`, and the limit of stability."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -22,8 +23,8 @@ class Landscape:
     """The largest curvature of one example's cost."""
     batch_size: int = 1
     m: int = 1
-    bounded: bool = True
-    """False if J grows far steeper just beyond the optimum, so that θ must not overshoot it."""
+    longest_step: float = math.inf
+    """For each θⱼ. Finite where J grows far steeper beyond the optimum, so that θ must not overshoot."""
 
     @property
     def noisy(self) -> bool:
@@ -52,7 +53,8 @@ class GradientSteps:
 
     def auto(self, landscape: Landscape, parameters: Parameters) -> float:
         gain = self.gain(parameters) or 1.0
-        return 1 / landscape.batch_curvature(landscape.curvature * (1 if landscape.bounded else gain), gain)
+        caution = gain if landscape.longest_step < math.inf else 1.0
+        return 1 / landscape.batch_curvature(caution * landscape.curvature, gain)
 
     def limit(self, landscape: Landscape, parameters: Parameters) -> Limit | None:
         steepest = landscape.curvature / self.headroom(parameters)
@@ -125,7 +127,8 @@ class Adaptive(Unstated):
     rebounds: bool = False
 
     def auto(self, landscape: Landscape, parameters: Parameters) -> float:
-        return float(self.share * landscape.travel * (landscape.batch_size / landscape.m) ** self.noise_power)
+        step = min(self.share * landscape.travel, self.share**0.5 * landscape.longest_step)
+        return float(step * (landscape.batch_size / landscape.m) ** self.noise_power)
 
 
 def steps(kind: GradientSteps) -> Callable[[Function], Function]:

@@ -137,6 +137,16 @@ def test_no_other_minimiser_gets_below_the_optimum(name, seed, l2, normalize, in
         )
 
 
+@given(st.integers(0, 999), st.sampled_from([1e-6, 1e-3, 0.1]), st.sampled_from([0, 1e-6]))
+def test_huber_is_certified_with_hardly_a_row_within_delta(seed, delta, l2):
+    X, y = sample("huber", 40, 6, seed)
+    X = np.column_stack([X[:, :3] + 100 * X[:, [0]], X[:, 3:] > 1.3])
+    model = gdlab.solve(
+        X, y, objective={"name": "huber", "delta": delta}, l2=l2, epochs=1, engine="numpy"
+    ).problem
+    assert np.abs(model.gradient(model.optimum[None])).max() < 1e-7 * delta
+
+
 def test_the_optimum_and_the_scores_are_scikit_learns():
     X, y = load_breast_cancer(return_X_y=True)
     result = gdlab.solve(X, y, objective="logistic", l2=0.01, optimizer="nesterov", tol=1e-12, validation=0.2)

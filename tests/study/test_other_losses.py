@@ -16,7 +16,12 @@ from tests.config.test_hydra_habits import write
 from tests.tracking.samples import public_client
 
 pytestmark = pytest.mark.usefixtures("folder")
-EXAMS = "hours,sleep,result\n1,5,fail\n2,8,fail\n3,4,Fail\n4,7,pass\n5,5,fail\n3,8,pass\n6,6,pass\n7,4,pass\n4,8,fail\n2,4,\n"
+EXAMS = "\n".join(
+    [
+        "hours,sleep,result 1,5,fail 2,8,fail 3,4,Fail 4,7,pass 5,5,fail",
+        "3,8,pass 6,6,pass 7,4,pass 4,8,fail 2,4,",
+    ]
+).replace(" ", "\n")
 ON_EXAMS = "dataset=file dataset.path=exams.csv objective=logistic"
 
 
@@ -115,7 +120,8 @@ def test_separable_classes_are_pointed_out_with_a_fix():
 
 
 def test_a_users_loss_runs_in_workers_is_reused_and_is_noticed_when_edited():
-    code = "import gdlab\n\n@gdlab.loss\ndef tilted(z, y, k=1.0):\n    return k * (z - y) ** 2 / 2, k * (z - y), k\n"
+    code = "import gdlab\n\n@gdlab.loss\ndef tilted(z, y, k=1.0):\n"
+    code += "    return k * (z - y) ** 2 / 2, k * (z - y), k\n"
     write("mine.py", code)
     write("conf/objective/tilted.yaml", "function: mine.py:tilted")
     line = "sweep objective=tilted alpha=0.2,0.3 parallel.n_jobs=2"

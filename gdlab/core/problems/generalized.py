@@ -98,6 +98,13 @@ class GeneralizedModel(LinearModel):
             travel=travel,
         )
 
+    def random_start(self, generator: np.random.Generator) -> Floats:
+        """Where ℓ″ has no bound, no row starts with a z beyond 2."""
+        start = super().random_start(generator)
+        if self.curvature_bound is not None:
+            return start
+        return start / max(1.0, float(np.abs(hypothesis(start, self.examples.X)).max()) / 2)
+
     def penalised(self, l2: float) -> Self:
         other = super().penalised(l2)
         other._last_optimum = vars(self).setdefault("_last_optimum", [])
@@ -110,10 +117,13 @@ class GeneralizedModel(LinearModel):
         X, steepest = self.examples.X, self._gram(weights) + np.diag(self.penalty)
         with one_blas_thread():
             curvature = float(np.linalg.eigvalsh(steepest)[-1]) or 1.0
-        row_curvature = float(np.max(weights * np.einsum("ij,ij->i", X, X))) + self.l2
-        travel = 3 / max(float(np.abs(X[i : i + 4096]).sum(axis=1).max()) for i in range(0, self.m, 4096))
+        norms = np.sqrt(np.einsum("ij,ij->i", X, X))
+        # A step on one row moves the others' z too, and most that of the longest.
+        row_curvature = 2 * float(np.max(weights * norms) * norms.max()) + self.l2
+        widest = max(float(np.abs(X[i : i + 4096]).sum(axis=1).max()) for i in range(0, self.m, 4096)) or 1.0
+        travel = max(float(np.abs(ends[1] - start).max()), 3 / widest)
         axis_curvature = float(np.diag(steepest).max()) or 1.0
-        return Landscape(curvature, axis_curvature, travel, row_curvature, batch_size, self.m, bounded=False)
+        return Landscape(curvature, axis_curvature, travel, row_curvature, batch_size, self.m, 3 / widest)
 
     @cached_property
     def _best_constant(self) -> Floats:

@@ -1,8 +1,8 @@
 """The optimum of a linear model with any convex loss, by a damped Newton's method."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gdlab.core.types import Floats
 CERTAINTY = 1e-14
 """The gap below which Newton's own estimate of it must fall: a tenth of what is promised."""
 _DAMPING = 1e-15
-"""Of the Hessian's mean curvature: enough to make it invertible, and no more than its rounding."""
+"""Of the Hessian's trace: about its rounding error."""
 _BLOCK_ROWS = 2048
 
 
@@ -51,17 +51,19 @@ class Newton:
                 if self._slope(far * z, z) <= 0:
                     return Minimum(far * point, point, whole=True)
             # Near the optimum, J − J* is half of Newton's decrement; on the way to infinity, all of it.
-            if decrement <= CERTAINTY * (scale or abs(self._cost(point, z)) or 1.0):
+            if decrement <= (enough := CERTAINTY * (scale or abs(self._cost(point, z)) or 1.0)):
                 if self._may_escape and np.abs(shift).max() > 0.1 and self._slope(z + 3 * shift, shift) <= 0:
                     return Minimum(point + 3 * step, step)
-                return Minimum(point + step if np.abs(shift).max() <= 1e-3 * np.abs(z).max() else point)
+                # One more step doubles θ's digits, unless the cost is flat there and it leads astray.
+                rise = self._slope(z + shift, shift) + step @ self._penalty @ (point + step)
+                return Minimum(point + step if rise <= enough else point)
         return None
 
-    def polished(self, point: Floats) -> Floats:
-        """The same bits from any start: a point on a coarse grid nearby, and then two steps."""
-        spacing = 2.0 ** (np.ceil(np.log2(np.abs(point).max(initial=0.0) + 1e-9)) - 22)
-        *_, (point, _, _, step, _, _) = islice(self._steps(np.round(point / spacing) * spacing), 2)
-        return point + step
+    def polished(self, point: Floats, scale: float) -> Floats:
+        """The same bits from any start, by searching again from the nearest point of a coarse grid."""
+        spacing = 2.0 ** (np.ceil(np.log2(np.abs(point).max(initial=0.0) + 1e-300)) - 20)
+        again = self.minimum(np.round(point / spacing) * spacing, scale)
+        return again.point if again else point
 
     def _steps(self, point: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats, Floats, float]]:
         """Each point with its z and ℓ′, Newton's step, the shift that it gives z, and its decrement."""
@@ -73,8 +75,7 @@ class Newton:
             hessian = basis.T @ gram(X, curvatures) @ basis
             if not (np.isfinite(gradient).all() and np.isfinite(hessian).all()):
                 return
-            damping = _DAMPING * (np.trace(hessian) or 1.0)
-            step = -_solve(hessian + self._penalty + damping * np.eye(len(point)), gradient)
+            step = -_solve(hessian, self._penalty, gradient)
             shift, decrement = X @ (basis @ step), abs(float(gradient @ step))
             yield point, z, slopes, step, shift, decrement
             if not (length := self._step_length(point, z, step, shift, decrement)):
@@ -82,14 +83,24 @@ class Newton:
             point = point + length * step
 
     def _step_length(self, point: Floats, z: Floats, step: Floats, shift: Floats, decrement: float) -> float:
-        """1, unless that overshoots. It goes by the cost's slope, which rounding blurs less than the cost."""
-        short, long, length = 0.0, 1.0, 1.0
-        for _ in range(200):
-            slope = self._slope(z + length * shift, shift) + step @ self._penalty @ (point + length * step)
-            if slope <= 0.1 * decrement and (length == 1 or slope >= -0.1 * decrement):
-                return length
-            short, long = (length, long) if slope < 0 else (short, length)
+        """1, unless that overshoots; then the lowest point on the way, found by the cost's slope."""
+
+        def slope(length: float) -> float:
+            return self._slope(z + length * shift, shift) + float(
+                step @ self._penalty @ (point + length * step)
+            )
+
+        if (last := slope(1)) <= 0:
+            return 1.0
+        cost = self._cost(point, z)
+        if last <= 0.1 * decrement and self._cost(point + step, z + shift) <= cost + 1e-12 * abs(cost):
+            return 1.0
+        short, long = 0.0, 1.0
+        for _ in range(100):
             length = (short + long) / 2 if short > long / 4 else max((short * long) ** 0.5, long / 16)
+            if -0.01 * decrement <= (last := slope(length)) <= 0:
+                return length
+            short, long = (length, long) if last < 0 else (short, length)
         return short
 
     def _cost(self, point: Floats, z: Floats) -> float:
@@ -101,7 +112,12 @@ class Newton:
             return float(np.mean(self._loss.terms(z, self._y)[1] * shift))
 
 
-def _solve(matrix: Floats, vector: Floats) -> Floats:
-    """Scaled by the diagonal, since a penalty on raw features spans many decades."""
-    sizes = np.sqrt(np.abs(np.diag(matrix)))
-    return np.asarray(np.linalg.solve(matrix / np.outer(sizes, sizes), vector / sizes) / sizes)
+def _solve(hessian: Floats, penalty: Floats, gradient: Floats) -> Floats:
+    """With as little damping as makes the matrix positive definite despite its rounding."""
+    damping = _DAMPING * (np.trace(hessian) or 1.0)
+    while True:
+        damped = hessian + penalty + damping * np.eye(len(gradient))
+        with suppress(np.linalg.LinAlgError):
+            np.linalg.cholesky(damped)
+            return np.asarray(np.linalg.solve(damped, gradient), dtype=np.float64)
+        damping *= 30

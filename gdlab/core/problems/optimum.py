@@ -57,7 +57,9 @@ def find_optimum(model: "LinearModel", start: Floats) -> Optimum | None:
             newton = Newton(examples.X @ basis, examples.y, np.eye(basis.shape[1]), penalty, model.loss)
         if (found := newton.minimum(coordinates @ start, model.scale)) is None:
             return None
-        theta = model.constrained(basis @ (newton.polished(found.point) if model.l2 else found.point))
+        theta = model.constrained(
+            basis @ (newton.polished(found.point, model.scale) if model.l2 else found.point)
+        )
         if found.escape is None:
             return Optimum(theta)
         growth = np.abs(model.to_normalized(basis @ found.escape)[model.intercept :])
@@ -66,19 +68,17 @@ def find_optimum(model: "LinearModel", start: Floats) -> Optimum | None:
 
 
 def _basis(model: "LinearModel") -> tuple[Floats, Floats, float]:
-    """Directions for θ along which X is orthonormal, their left inverse, and X's condition number.
+    """Directions along which least squares has a curvature of 1, their inverse, and its condition number.
 
     They span only what the data determines, so that θ* is the smallest where it is not unique.
     """
-    examples, own = model.examples, model.least_squares
-    normalized = own if examples.normalize and not model.l2 else Quadratic(examples.factor, True, 0.0)
-    follows_penalty = model.l2 and not examples.normalize and normalized.rank < model.free.sum()
-    spectrum = (own if follows_penalty else normalized).spectrum
+    examples = model.examples
+    # Without a penalty, scaling changes nothing, and the normalised features keep more digits.
+    via_normalized = not examples.normalize and not model.l2
+    spectrum = (Quadratic(examples.factor, True, 0.0) if via_normalized else model.least_squares).spectrum
     roots = np.sqrt(spectrum.curvatures)[:, None]
     basis, inverse = spectrum.directions / roots, spectrum.directions * roots
-    if examples.normalize:
+    if not via_normalized:
         return basis.T, inverse, spectrum.condition_number
-    if not follows_penalty:
-        basis = examples.normalization.to_data_units(basis)
-        inverse = inverse @ examples.normalization.from_data_units(np.eye(model.size)).T
-    return basis.T, inverse, np.inf
+    to_normalized = examples.normalization.from_data_units(np.eye(model.size)).T
+    return examples.normalization.to_data_units(basis).T, inverse @ to_normalized, np.inf
