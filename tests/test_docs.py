@@ -49,4 +49,4 @@ def test_links_lead_somewhere(page):
 
 def test_every_experiment_is_listed():
     listed = re.findall(r"^\| `(\w+)` \| .*\? \|$", (ROOT / "docs/config.md").read_text(), re.MULTILINE)
-    assert sorted(listed) == list(folders.options(folders.config_files(None), "experiment"))
+    assert sorted(listed) == list(folders.options(folders.config_files(), "experiment"))

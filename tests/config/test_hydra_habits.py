@@ -187,7 +187,7 @@ def test_bash_completes_keys_and_options():
     cases = {
         "optimizer = ada": ["adagrad", "adam", "adamant"],
         "schedule = step,c": ["step,constant", "step,cosine"],
-        "objective =": ["himmelblau", "least_squares", "parabola", "rosenbrock"],
+        "dataset =": ["breast_cancer", "diabetes", "file", "portland", "synthetic"],
         "optimizer = adamant optimizer.": ["optimizer.grit="],
     }
     script, program = gdlab("-sc install=bash").stdout, Path(sys.executable).with_name("gdlab")

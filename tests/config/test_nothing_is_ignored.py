@@ -76,7 +76,7 @@ def test_a_shorthand_wins_over_the_batch_size_of_an_experiment(folder, experimen
     [{"batch_size": 1}, {"optimizer": "sgd"}, {"l2": 10}, {"shuffle": False}, {"checks_per_epoch": 2}],
 )
 def test_a_plain_function_refuses_what_needs_rows(settings):
-    with pytest.raises(api.InputError, match="least squares only") as refusal:
+    with pytest.raises(api.InputError, match="plain function of θ") as refusal:
         api.minimize("rosenbrock", **settings)
     ((key, value),) = settings.items()
     assert str(refusal.value) in gdlab(f"run objective=rosenbrock {key}={value}", status=2).stderr
@@ -85,12 +85,12 @@ def test_a_plain_function_refuses_what_needs_rows(settings):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("run objective=rosenbrock dataset=diabetes", "least squares only"),
-        ("run objective=rosenbrock dataset.normalize=false", "least squares only"),
-        ("sweep objective=rosenbrock,parabola batch_size=1,full", "least squares only"),
-        ("sweep objective=rosenbrock optimizer=glob(a*) l2=4", "least squares only"),
-        ("sweep objective=rosenbrock optimizer=glob(*) batch_size=4", "least squares only"),
-        ("run experiment=both", "least squares only"),
+        ("run objective=rosenbrock dataset=diabetes", "plain function of θ"),
+        ("run objective=rosenbrock dataset.normalize=false", "plain function of θ"),
+        ("sweep objective=rosenbrock,parabola batch_size=1,full", "plain function of θ"),
+        ("sweep objective=rosenbrock optimizer=glob(a*) l2=4", "plain function of θ"),
+        ("sweep objective=rosenbrock optimizer=glob(*) batch_size=4", "plain function of θ"),
+        ("run experiment=both", "plain function of θ"),
         ("run +optimiser.beta=0.5", "Did you mean 'optimizer'?"),
         ("run ++a.b.c=1", "Unknown key 'a'"),
         ("run +objective.delta=1", "objective"),

@@ -141,7 +141,7 @@ def test_list_and_cfg_write_nothing(folder):
         ("run dataset=file dataset.path=nowhere.csv", "nowhere.csv"),
         ("run dataset.path=x.csv", "dataset=file"),
         ("run init=[1]", "θ has 3"),
-        ("run objective=parabola l2=1", "least squares only"),
+        ("run objective=parabola l2=1", "plain function of θ"),
         ("run parallel.n_jobs=0", "parallel.n_jobs must be"),
         ("run parallel.backend=dask", "parallel.address"),
         ("run --config-dir nowhere", "not a folder"),
