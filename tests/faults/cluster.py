@@ -1,7 +1,9 @@
 """A real Dask scheduler and its workers, with every address on 127.0.0.1."""
 
+import os
 import subprocess
 import sys
+import time
 
 import psutil
 from distributed import Client
@@ -55,6 +57,18 @@ class DaskCluster:
         with self._connect() as client:
             client.wait_for_workers(count, timeout=PATIENCE_SECONDS)
 
+    def worker_at(self, address):
+        port = int(address.rpartition(":")[2])
+        return next(
+            each for each in self.workers if port in {link.laddr.port for link in each.net_connections()}
+        )
+
+    def hears_all(self):
+        with self._connect() as client:
+            return all(
+                time.time() - each["last_seen"] < 0.6 for each in client.scheduler_info()["workers"].values()
+            )
+
     def take_arrivals(self):
         """What each process has unpickled since the last call, by its id."""
         found = {}
@@ -72,6 +86,8 @@ class DaskCluster:
             return psutil.Popen(
                 [sys.executable, "-m", f"distributed.cli.dask_{program}", *options, *loopback],
                 cwd=self._folder,
+                # Dask drops spare copies of data every two seconds, which a short test would seldom meet.
+                env=os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__INTERVAL": "20ms"},
                 stdout=log,
                 stderr=subprocess.STDOUT,
             )

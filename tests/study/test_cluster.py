@@ -7,13 +7,13 @@ import socket
 import pytest
 
 from gdlab.study.parallel import cluster as backend
-from gdlab.study.parallel import executor
+from gdlab.study.parallel import copies, executor
 from gdlab.ui.server import HOST, free_port
 from tests.command import answer, gdlab
 from tests.faults.cluster import DaskCluster
 from tests.faults.processes import Command, until
 from tests.faults.stored import bits, run_ids
-from tests.faults.user_code import UserCode
+from tests.faults.user_code import UserCode, write_objective
 
 HERE = "parallel.n_jobs=1 tracking.uri=here/outputs/mlflow.db"
 
@@ -82,6 +82,50 @@ def test_a_killed_worker_costs_no_run_and_no_bit(cluster, code):
         assert "A worker process died" in command.finish().stderr
     gdlab(f"{line} {HERE}")
     assert bits() == bits("here")
+
+
+@pytest.mark.parametrize("moment", ["before the rows", "in mid-run"])
+def test_a_stopped_worker_has_its_runs_handed_on(moment, cluster, folder, monkeypatch):
+    monkeypatch.setattr(backend, "HEARTBEAT_SECONDS", 1.5)
+    monkeypatch.setattr(executor, "ROUND_SECONDS", 0.02)
+    stopped, send = [], backend.scatter
+
+    def stop_first_worker(client, item, worker):
+        if not stopped:
+            stopped.append(cluster.worker_at(worker))
+            stopped[0].suspend()
+        return send(client, item, worker)
+
+    monkeypatch.setattr(copies if moment == "before the rows" else backend, "scatter", stop_first_worker)
+    line = "sweep dataset=diabetes batch_size=1 seed=0,1 epochs=50 tol=0"
+    try:
+        said = gdlab(f"{line} {cluster.overrides}").stderr
+    finally:
+        stopped[0].resume()
+    assert "has fallen silent" in said
+    assert "died" not in said
+    gdlab(f"{line} {HERE}")
+    assert bits() == bits("here")
+    until(cluster.hears_all)
+
+
+@pytest.mark.parametrize("library", ["CDLL", "PyDLL"])
+def test_a_busy_worker_is_waited_for(library, cluster, folder, monkeypatch):
+    """A call through PyDLL holds Python's lock, and so stops the heartbeat of any worker that makes it."""
+    monkeypatch.setattr(backend, "HEARTBEAT_SECONDS", 1.5)
+    source = f"""
+import ctypes, os
+def slow(theta):
+    if os.getpid() != {os.getpid()} and theta[0] == 7:
+        ctypes.{library}(None).usleep(2_300_000)
+    return float(theta @ theta)
+"""
+    write_objective(folder, "slow", source)
+    result = gdlab(f"sweep objective=slow init=[7] alpha=0.25 {cluster.overrides}")
+    assert "1/1" in result.stdout
+    assert "died" not in result.stderr
+    assert library == "PyDLL" or "silent" not in result.stderr
+    until(cluster.hears_all)
 
 
 def test_a_run_that_crashes_its_workers_fails_alone(cluster, code):

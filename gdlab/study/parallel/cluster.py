@@ -9,16 +9,17 @@ import logging
 import pickle
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, Literal
 
 from gdlab.core.problems.examples import Examples
 from gdlab.errors import GdlabError, InputError
+from gdlab.study.parallel.copies import Copies, scatter
 from gdlab.study.parallel.pool import Replies, WorkerDied, stream, unsendable
 from gdlab.study.parallel.worker import Failure, Reply, Task, pickled, work_remotely
 from gdlab.study.progress import Progress
@@ -26,8 +27,13 @@ from gdlab.tracking.client.calls import call_each
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 30
+HEARTBEAT_SECONDS = 15.0
+"""How long a worker may go unheard. A busy one is heard twice a second, also while it compiles."""
+_POLL_SECONDS = 0.5
 QUEUE_SECONDS = 600
 """How long to wait for a first worker, which may be in a batch system's queue."""
+
+Outcome = Reply | Literal["died", "silent"]
 
 
 class Cluster:
@@ -40,9 +46,9 @@ class Cluster:
             ) from error
         self._dask: Any = distributed
         self._address, self._progress, self.context = address, progress, ""
-        self._copies: dict[object, dict[str, Any]] = {}
-        """For each problem and each set of rows, its future on every worker that has it."""
-        self._sending = threading.Lock()
+        self._patience = HEARTBEAT_SECONDS
+        self._workers: dict[str, int] = {}
+        self._looking, self._looked = threading.Lock(), 0.0
 
         # Dask logs a traceback for each fault that is explained here.
         for handler in logging.getLogger("distributed").handlers:
@@ -55,6 +61,7 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}. Check parallel.address.") from error
         resources.callback(self._close)
+        self._copies = Copies(self._client)
 
     def count_workers(self) -> int:
         return len(self._await_threads())
@@ -66,73 +73,99 @@ class Cluster:
         idle: SimpleQueue[str] = SimpleQueue()
         for worker in (threads := self._await_threads()):
             idle.put(worker)
-        died = False
-        # No further task is taken once a worker has died.
-        tasks = iter(lambda: None if died else next(given, None), None)
-        for reply in stream(partial(self._attempt, idle), tasks, len(threads), backend="threading"):
-            if reply:
-                yield reply
+        losses: set[str] = set()
+        # No further task is taken once one is lost.
+        tasks = iter(lambda: None if losses else next(given, None), None)
+        for outcome in stream(partial(self._attempt, idle), tasks, len(threads), backend="threading"):
+            if isinstance(outcome, Reply):
+                yield outcome
             else:
-                died = True
-        if died:
-            self._copies.clear()  # Dask forgets the copies of what a dead worker was sent.
+                losses.add(outcome)
+        if "silent" in losses:
+            self._patience *= 2  # Code that holds Python's lock silences any worker, and must end some time.
+        if "died" in losses:
+            self._copies = Copies(self._client)  # Dask forgets the copies of what a dead worker was sent.
             raise WorkerDied
 
-    def _attempt(self, idle: SimpleQueue[str], task: Task) -> Reply | None:
-        """None if a worker's death cost the task."""
+    def _attempt(self, idle: SimpleQueue[str], task: Task) -> Outcome:
         worker = idle.get()
         try:
-            return self._outcome(self._submit(task, worker))
+            return self._watch(task, worker)
         except GdlabError:
             raise
         except (OSError, CancelledError, self._dask.KilledWorker):
-            self._threads()
-            return None
+            self._look()
+            return "died"
         except Exception as error:
-            alive = worker in self._threads()
-            return Reply(task.ticket, {}, failure=Failure.of(error)) if alive else None
+            alive = worker in self._look()
+            return Reply(task.ticket, {}, failure=Failure.of(error)) if alive else "died"
         finally:
             idle.put(worker)
 
-    def _submit(self, task: Task, worker: str) -> Any:
+    def _watch(self, task: Task, worker: str) -> Outcome:
+        """Any of Dask's calls may hang on a stopped worker, so they get a thread to be left behind in."""
+        if self._workers.get(worker) == 0:
+            return "silent"
         data: dict[str, Any] = {"problem": task.problem, "examples": task.examples} if task.examples else {}
         try:
             bare_task = pickled(replace(task, **dict.fromkeys(data)))  # type: ignore[arg-type]
         except (TypeError, ValueError, pickle.PicklingError) as error:
             raise unsendable(error) from error
-        copies = {name: self._copy(item, worker) for name, item in data.items()}
-        # What is scattered dies with its worker, so Dask cancels the task and does not try it again.
-        payload, seconds = self._scatter(bare_task, worker), task.deadline - time.time()
-        return self._client.submit(work_remotely, payload, seconds, **copies, workers=[worker], pure=False)
+        copies, has_data = self._copies, threading.Event()
 
-    def _outcome(self, future: Any) -> Reply:
-        while True:
-            try:
-                reply: Reply = pickle.loads(future.result(timeout=1))
-                return reply
-            except TimeoutError:
-                self._threads()
+        def compute() -> Reply:
+            held = {name: copies.on(worker, item) for name, item in data.items()}
+            for copy in held.values():
+                copy.exception()  # Waits, without fetching it
+            has_data.set()
+            # What is scattered dies with its worker, so Dask cancels the task and does not try it again.
+            payload, seconds = scatter(self._client, bare_task, worker), task.deadline - time.time()
+            future = self._client.submit(
+                work_remotely, payload, seconds, **held, workers=[worker], pure=False
+            )
+            reply: Reply = pickle.loads(future.result())
+            return reply
 
-    def _copy(self, item: object, worker: str) -> Any:
-        """Only the first worker gets it from here. The others fetch it, and keep it as their own result."""
-        with self._sending:
-            copies = self._copies.setdefault(item, {})
-            if not copies:
-                copies[worker] = self._scatter(item, worker)
-            elif worker not in copies:
-                first = next(iter(copies.values()))
-                copies[worker] = self._client.submit(lambda same: same, first, workers=[worker], pure=False)
-            return copies[worker]
+        answer = _in_background(compute)
+        while not wait([answer], _POLL_SECONDS).done:
+            if worker not in (workers := self._look()):
+                return "died"
+            source_is_silent = copies is not self._copies and not has_data.is_set()
+            if any(workers.values()) and (not workers[worker] or source_is_silent):
+                return "silent"
+        return answer.result()
 
-    def _scatter(self, item: object, worker: str) -> Any:
-        return self._client.scatter([item], workers=[worker], hash=False, timeout=0.1)[0]
+    def _look(self) -> dict[str, int]:
+        """How many threads each worker has. One that has fallen silent has none."""
+        asked = time.monotonic()
+        with self._looking:
+            if self._looked <= asked:  # Otherwise another thread has just asked.
+                self._looked, before, now = time.monotonic(), self._workers, {}
+                for worker, (threads, unheard) in self._ask_scheduler().items():
+                    was_silent = before.get(worker) == 0
+                    now[worker] = threads * (unheard <= (HEARTBEAT_SECONDS if was_silent else self._patience))
+                    if not now[worker] and not was_silent:
+                        self._progress.notice(
+                            f"The Dask worker {worker} has fallen silent, and is passed over."
+                        )
+                        self._copies = Copies(self._client)  # Others may be fetching the data from it.
+                self._workers = now
+            return self._workers
 
     def _threads(self) -> list[str]:
-        """Each worker's address, once for each of its threads. Raises if the scheduler is gone."""
+        """Each worker's address, once for each of its threads."""
+        return [worker for worker, count in self._look().items() for _ in range(count)]
+
+    def _ask_scheduler(self) -> dict[str, tuple[int, float]]:
+        """Each worker's threads, and the seconds since its heartbeat. Raises if the scheduler is gone."""
+
+        def workers(dask_scheduler: Any) -> dict[str, tuple[int, float]]:
+            known = dask_scheduler.workers.items()
+            return {address: (each.nthreads, time.time() - each.last_seen) for address, each in known}
+
         with suppress(OSError, CancelledError):
             if self._client.status == "running":
-                counts = self._client.nthreads(callback_timeout=SILENCE_SECONDS)
-                return [worker for worker, count in counts.items() for _ in range(count)]
+                return dict(self._client.run_on_scheduler(workers, callback_timeout=SILENCE_SECONDS))
         raise self._stop("no longer answers")
 
     def _await_threads(self) -> list[str]:
@@ -156,3 +189,17 @@ class Cluster:
     def _close(self) -> None:
         with suppress(OSError):
             self._client.close(timeout=1)
+
+
+def _in_background(call: Callable[[], Reply]) -> Future[Reply]:
+    """Unlike an executor's thread, this one holds up no exit."""
+    answer: Future[Reply] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(call())
+        except BaseException as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return answer

@@ -198,4 +198,7 @@ class Executor:
                 if ticket not in remaining:
                     remaining[ticket], endings = queue.settle_death(group, cause)
                     yield endings
-        queue.put_back([group for ticket in sorted(remaining) for group in remaining[ticket]])
+        # A group that got no reply was with a worker that fell silent, and is as it was sent.
+        queue.put_back(
+            [left for ticket, (group, _) in enumerate(sent) for left in remaining.get(ticket, [group])]
+        )
