@@ -6,9 +6,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
 from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -50,6 +53,7 @@ class MlflowServer:
             "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
             "_MLFLOW_SERVER_ARTIFACT_DESTINATION": (self._folder / "served").as_uri(),
             "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
+            "MLFLOW_ENABLE_WORKSPACES": "true",
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         }
         command = [sys.executable, "-m", "uvicorn", "mlflow.server.asgi:app", "--log-level", "error"]
@@ -72,6 +76,36 @@ class MlflowServer:
             yield
         finally:
             self._process.send_signal(signal.SIGCONT)
+
+
+class Proxy(ThreadingHTTPServer):
+    """`with Proxy(server) as proxy`: `proxy.rule(path, body)` may answer in its place: (status, text)."""
+
+    def __init__(self, server):
+        super().__init__((HOST, 0), _Forwarder)
+        self.behind, self.rule = server, lambda path, body: None
+        self.uri = f"http://{HOST}:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+
+class _Forwarder(BaseHTTPRequestHandler):
+    def forward(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if (answer := self.server.rule(self.path, body)) is None:
+            with closing(HTTPConnection(HOST, self.server.behind.port)) as behind:
+                behind.request(self.command, self.path, body, dict(self.headers))
+                response = behind.getresponse()
+                answer = response.status, response.read()
+        self.send_response_only(answer[0])
+        self.send_header("Content-Length", len(answer[1]))
+        self.end_headers()
+        self.wfile.write(answer[1])
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = forward
 
 
 class Postgres:

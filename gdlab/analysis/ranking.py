@@ -15,6 +15,8 @@ from gdlab.errors import InputError, unknown
 from gdlab.records.labels import Labeller, as_shown, subject_name
 from gdlab.records.run import Run
 from gdlab.tracking import Store
+from gdlab.tracking.damage import damage_notes
+from gdlab.tracking.errors import DamagedFile
 
 MEASURES = (*TIMES, "gap", "cost", "theta_error", "val_cost")
 
@@ -142,8 +144,15 @@ def rank_stored(
 def rank_selection(
     chosen: selection.Selection, store: Store, by: str | None = None, tol: float | None = None
 ) -> Ranking:
-    ranking = rank([rejudged(run, tol, store) for run in chosen.current], by, tol)
-    return Ranking(ranking.boards, selection.set_aside_notes(chosen.outdated) + ranking.notes)
+    runs, damage = [], []
+    for run in chosen.current:
+        try:
+            runs.append(rejudged(run, tol, store))
+        except DamagedFile as error:
+            damage.append(error)
+    ranking, count = rank(runs, by, tol), "1 run is" if len(damage) == 1 else f"{len(damage):,} runs are"
+    notes = selection.set_aside_notes(chosen.outdated) + damage_notes(f"{count} left out", damage)
+    return Ranking(ranking.boards, notes + ranking.notes)
 
 
 def rank_for_viewing(store: Store, experiment: str) -> Ranking:

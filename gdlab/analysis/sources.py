@@ -11,6 +11,8 @@ from gdlab.errors import GdlabError
 from gdlab.records.record import Record
 from gdlab.records.run import Run
 from gdlab.tracking import Store
+from gdlab.tracking.damage import damage_notes
+from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.lookup import read_history, read_record
 
 if TYPE_CHECKING:
@@ -23,9 +25,14 @@ class Sources:
 
     def __init__(self, store: Store, data: Path | None = None, trust: bool = False) -> None:
         self.store, self._data, self._trust = store, data, trust
-        self.omissions: list[str] = []
+        self._omissions: list[str] = []
+        self._damage: list[DamagedFile] = []
         self._histories: dict[str, History | None] = {}
         self._jobs: dict[str, Job | None] = {}
+
+    @property
+    def omissions(self) -> list[str]:
+        return self._omissions + damage_notes("What needs these files is left out", self._damage)
 
     def history(self, run: Run) -> History | None:
         if run.id not in self._histories and run.outcome != "failed":
@@ -57,6 +64,8 @@ class Sources:
     def _excusing(self, consequence: str) -> Iterator[None]:
         try:
             yield
+        except DamagedFile as error:
+            self._damage.append(error)
         except GdlabError as error:
-            if (omission := f"{consequence} {error}") not in self.omissions:
-                self.omissions.append(omission)
+            if (omission := f"{consequence} {error}") not in self._omissions:
+                self._omissions.append(omission)

@@ -61,30 +61,24 @@ def ui(
 ) -> None:
     """Open MLflow's UI on a ready comparison."""
     with explained():
-        from gdlab.errors import StoreError
         from gdlab.tracking import lookup, open_store
-        from gdlab.ui import publishing, view
+        from gdlab.tracking.location import is_server, locate
+        from gdlab.ui import links, publishing
         from gdlab.ui.serving import serve
 
         with open_store(uri, create=False) as store:
             experiment = lookup.find_experiment(store, name)
-            experiment_id = str(store.experiment_id(experiment))
-            try:
-                ranking = publishing.publish(store, experiment)
-                for note in ranking.notes:
-                    notice(note)
-                if not store.local:  # gdlab's own server draws them while the page is open.
-                    publishing.add_figures(store, ranking.boards)
-            except StoreError as error:
-                notice(f"The ranks in MLflow may be out of date. {error}")
+            for note in publishing.refresh(store, experiment):
+                notice(note)
+            path, hints = links.way_to(store, experiment, own_server=not is_server(locate(uri)))
         with serve(uri, port) as server:
-            link = server.base_url + view.link(experiment_id, shared=server.process is None)
+            link = server.base_url + path
             say(link)
             if browser and sys.stdout.isatty():
                 typer.launch(link)
+            for hint in hints:
+                notice(hint, "dim")
             if server.process is None:
-                notice('To keep this view, press "Override saved view" on the page.', "dim")
-                notice('If a run opens as "GenAI", choose "Model training" at the top left, once.', "dim")
                 return
             notice("Press Ctrl-C to stop.", "dim")
             with suppress(KeyboardInterrupt):
@@ -145,15 +139,20 @@ def reproduce(
     with explained() as progress:
         from gdlab.cli import views
         from gdlab.study import reproduce
+        from gdlab.tracking.damage import damage_notes
 
-        comparisons = reproduce.reproduce(target, uri, progress, data=data, trust=trust)
+        comparisons, damage = reproduce.reproduce(target, uri, progress, data=data, trust=trust)
     if json:
         fields = ("source", "verdict", "deviation", "changes")
         runs = [vars(each.record) | {name: getattr(each, name) for name in fields} for each in comparisons]
-        say_json({"tolerance": reproduce.TOLERANCE, "runs": runs})
+        say_json(
+            {"tolerance": reproduce.TOLERANCE, "runs": runs, "unreadable": [each.fact for each in damage]}
+        )
     else:
         views.show_comparisons(comparisons, reproduce.TOLERANCE)
-    if any(each.verdict == "different" or each.record.outcome == "failed" for each in comparisons):
+    for note in damage_notes("Not reproduced", damage):
+        notice(note)
+    if damage or any(each.verdict == "different" or each.record.outcome == "failed" for each in comparisons):
         raise typer.Exit(1)
 
 

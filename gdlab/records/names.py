@@ -4,6 +4,7 @@ import re
 
 # A run's files
 CONFIG_FILE, RESULT_FILE, HISTORY_FILE, FIGURE_FILE = "config.yaml", "result.json", "history.csv", "run.png"
+RECORD_FILES = (CONFIG_FILE, RESULT_FILE, HISTORY_FILE)
 
 # A run's tags: its identity
 KEY = "gdlab.key"
@@ -15,6 +16,7 @@ INPUTS = "gdlab.inputs"
 NUMERICS = "gdlab.numerics"
 FORMAT = "gdlab.format"
 ENTRY = "gdlab.entry"
+CHECKSUM = "gdlab.checksum"
 # How it is shown
 LABEL = "gdlab.config"
 PROBLEM_NAME = "gdlab.problem_name"

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gdlab.errors import GdlabError
 from gdlab.records.run import Run
 from gdlab.tracking import Store, lookup
-from gdlab.ui.publishing import publish
+from gdlab.ui.publishing import publish, withdraw
 
 _MOST_NAMED = 5
 
@@ -42,6 +43,10 @@ def delete(store: Store, chosen: Deletion) -> list[str]:
     """Returns notes on what remains."""
     ids = [run.id for run in chosen.runs] + [each for ids in chosen.experiments.values() for each in ids]
     notes = store.delete(ids, list(chosen.experiments))
-    for experiment in dict.fromkeys(run.experiment for run in chosen.runs):
-        publish(store, experiment)
+    for experiment in {*chosen.experiments, *(run.experiment for run in chosen.runs)}:
+        try:
+            if store.experiment_id(experiment) and not publish(store, experiment).boards:
+                withdraw(store, experiment)
+        except GdlabError as error:
+            notes.append(f"MLflow may still show the earlier ranks of '{experiment}'. {error}")
     return notes

@@ -14,8 +14,11 @@ from gdlab.jobs.job import Job
 from gdlab.records import inputs, names
 from gdlab.records.entry import Entry
 from gdlab.records.inputs import Input
+from gdlab.records.record import Record
 from gdlab.records.run import Run, shown_part
-from gdlab.tracking import Store
+from gdlab.study.progress import Progress
+from gdlab.tracking import Store, damage
+from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.lookup import read_record
 from gdlab.version import NUMERICS
 
@@ -26,32 +29,28 @@ _SPOT_CHECKS = 20
 
 
 class Ledger:
-    def __init__(self, store: Store, experiment: str, reuse: bool) -> None:
-        self._store, self._experiment, self._reuse = store, experiment, reuse
+    def __init__(self, store: Store, experiment: str, reuse: bool, *, records: bool) -> None:
+        """The experiment must be prepared. `records` asks for those of the reused runs."""
+        self._store, self._experiment, self._reuse, self._wants_records = store, experiment, reuse, records
         self._waiting: list[tuple[Run, Entry]] = []
         self._flushed = time.monotonic()
         self.runs: dict[str, Run] = {}
         """The runs reused or written so far, by key."""
-
-        store.prepare(experiment)
-        self._earlier = store.index(
-            experiment, [names.KEY, names.OUTCOME, names.CURRENT, names.INPUTS, names.NUMERICS]
-        )
-        self._finished = {
-            tags[names.KEY]: run_id
-            for run_id, tags in self._earlier.items()
-            if tags.get(names.OUTCOME) != "failed"
-        }
+        self.reused_records: dict[str, Record] = {}
+        """By key."""
         self._checked: set[Input] = set()
         self._changed_file = cache(Input.changed_file)
+        self._read_index()
 
-    def reuse(self, jobs: Sequence[Job]) -> set[str]:
+    def reuse(self, jobs: Sequence[Job], progress: Progress) -> set[str]:
         """Take up the stored runs of these jobs, and return their keys."""
+        if self._store.adopt(self._experiment, {job.key for job in jobs}):
+            self._read_index()
         self._validate_objectives(jobs)
         self._confirm_data(jobs)
         found = {self._finished[job.key]: job for job in jobs if self._reuse and self._is_reusable(job)}
         by_inputs: dict[tuple[Input, ...], list[str]] = {}
-        for run in self._read(list(found)):
+        for run in self._read_sound(list(found), progress):
             job = found[run.id]
             by_inputs.setdefault(job.inputs, []).append(run.id)
             config = job.config
@@ -105,6 +104,31 @@ class Ledger:
             return tags.get(names.INPUTS, "[]") not in own_inputs or tags.get(names.NUMERICS) != str(NUMERICS)
 
         return any(may_have_changed(*item) for item in self._earlier.items())
+
+    def _read_index(self) -> None:
+        self._earlier = self._store.index(
+            self._experiment, [names.KEY, names.OUTCOME, names.CURRENT, names.INPUTS, names.NUMERICS]
+        )
+        self._finished = {
+            tags[names.KEY]: run_id
+            for run_id, tags in self._earlier.items()
+            if tags.get(names.OUTCOME) != "failed"
+        }
+
+    def _read_sound(self, ids: Sequence[str], progress: Progress) -> list[Run]:
+        """Those of the runs that still have their files."""
+        stored = self._store.runs(self._experiment, ids) if ids else []
+        damaged = damage.find_damage(self._store, stored)
+        runs = [Run.read(each) for each in stored if each.id not in damaged]
+        for run in runs if self._wants_records else ():
+            try:
+                self.reused_records[run.key] = read_record(self._store, run)
+            except DamagedFile as error:
+                damaged[run.id] = error
+        if damaged:
+            count = "1 run is" if len(damaged) == 1 else f"{len(damaged):,} runs are"
+            progress.notice(f"{count} computed again: {damage.listed(list(damaged.values()))}.")
+        return [run for run in runs if run.id not in damaged]
 
     def _read(self, ids: Sequence[str]) -> list[Run]:
         return [Run.read(stored) for stored in self._store.runs(self._experiment, ids)] if ids else []
@@ -171,6 +195,8 @@ class Ledger:
         try:
             record = read_record(self._store, run)
             cost = job.problem.measure(job.problem.from_data_units(np.array([record.theta])))[0][0]
+        except DamagedFile:  # That says nothing about the objective.
+            return True
         except GdlabError:
             return False
         return math.isclose(cost, record.cost or 0.0, rel_tol=1e-9)

@@ -29,6 +29,7 @@ from gdlab.study.parallel.worker import Failure
 from gdlab.study.progress import Progress
 from gdlab.study.recording import make_record
 from gdlab.tracking import Store, lookup, open_store
+from gdlab.tracking.errors import DamagedFile
 
 TOLERANCE = 1e-9
 """Relative to each quantity's largest size in the run."""
@@ -57,22 +58,26 @@ class Comparison:
 
 def reproduce(
     target: str, uri: str | None, progress: Progress, *, data: Path | None, trust: bool
-) -> list[Comparison]:
-    """`target` is a config file, its folder, an experiment's name or the start of a run id."""
+) -> tuple[list[Comparison], list[DamagedFile]]:
+    """`target` is a config file, its folder, an experiment's name or the start of a run id.
+
+    Also returns what kept any of an experiment's runs from being compared.
+    """
     path = Path(target).expanduser()
     path = path / names.CONFIG_FILE if (path / names.CONFIG_FILE).is_file() else path
     rebuilder, comparisons = Rebuilder(data, trust), []
+    damage: list[DamagedFile] = []
     with ExitStack() as resources:
         if path.suffix in (".yaml", ".yml"):
             batches = iter([[_from_file(path)]])
         else:
-            batches = _from_store(resources.enter_context(open_store(uri, create=False)), target)
+            batches = _from_store(resources.enter_context(open_store(uri, create=False)), target, damage)
         executor = Executor(Parallelism(), resources, progress)
         for originals in batches:
             jobs = rebuilder.jobs([(original.config, original.record) for original in originals])
             compile_users_rules(jobs)
             comparisons += _run_again(originals, jobs, executor, progress)
-    return comparisons
+    return comparisons, damage
 
 
 def _run_again(
@@ -106,7 +111,9 @@ def _from_file(path: Path) -> Original:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
 
-def _from_store(store: Store, target: str) -> Iterator[list[Original]]:
+def _from_store(store: Store, target: str, damage: list[DamagedFile]) -> Iterator[list[Original]]:
+    """Runs of an experiment that cannot be read are left out, and noted in `damage`."""
+
     def original(run: Run) -> Original:
         record = lookup.read_record(store, run)
         history = None if run.outcome == "failed" else lookup.read_history(store, run)
@@ -115,7 +122,15 @@ def _from_store(store: Store, target: str) -> Iterator[list[Original]]:
     found = lookup.find_either(store, target)
     runs = [found] if isinstance(found, Run) else selection.select(store, found, as_last_swept=True).current
     for start in range(0, len(runs), _RUNS_AT_ONCE):
-        yield [original(run) for run in runs[start : start + _RUNS_AT_ONCE]]
+        originals = []
+        for run in runs[start : start + _RUNS_AT_ONCE]:
+            try:
+                originals.append(original(run))
+            except DamagedFile as error:
+                if isinstance(found, Run):
+                    raise
+                damage.append(error)
+        yield originals
 
 
 def _compare(original: Original, job: Job, result: Solution | Failure) -> Comparison:

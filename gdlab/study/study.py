@@ -9,7 +9,7 @@ from gdlab.config.harness import Harness
 from gdlab.config.run_config import RunConfig
 from gdlab.core.descent.solution import Solution
 from gdlab.diagnosis import Diagnosis, conditioning, diagnose
-from gdlab.errors import GdlabError, Interrupted, StoreError
+from gdlab.errors import GdlabError, InputError, Interrupted, StoreError
 from gdlab.jobs.job import Job, compile_users_rules, make_jobs
 from gdlab.jobs.loading import ProblemLoader
 from gdlab.records import names
@@ -22,7 +22,7 @@ from gdlab.study.parallel.worker import Failure
 from gdlab.study.progress import Progress
 from gdlab.study.recording import make_entry, make_record, make_run
 from gdlab.tracking import Store, open_store
-from gdlab.tracking.lookup import read_record
+from gdlab.tracking.errors import Forbidden, Refused
 from gdlab.ui.publishing import add_figures, publish
 
 MOST_FIXES = 100
@@ -60,11 +60,11 @@ class Study:
         records: bool,
         plots: bool,
     ) -> None:
-        self._store, self._experiment = store, harness.experiment
+        self._store, self._experiment = store, _prepared_experiment(store, harness, progress)
         self._executor, self._progress, self._wants_records, self._plots = executor, progress, records, plots
         self._question, self._tags = harness.question, harness.tags
         self._draws_leaders = harness.plots and not store.local  # For a file, the UI's server does.
-        self.ledger = Ledger(store, harness.experiment, harness.reuse)
+        self.ledger = Ledger(store, self._experiment, harness.reuse, records=records)
         self._jobs: dict[str, Job] = {}
         self._reused: set[str] = set()
         self._records: dict[str, Record] = {}
@@ -73,7 +73,7 @@ class Study:
     def conduct(self, jobs: Sequence[Job]) -> list[Run]:
         """The run of each job."""
         new = [job for job in jobs if job.key not in self._jobs and self._jobs.setdefault(job.key, job)]
-        self._reused |= self.ledger.reuse(new)
+        self._reused |= self.ledger.reuse(new, self._progress)
         if self._tags:
             reused = [self.ledger.runs[job.key].id for job in new if job.key in self._reused]
             self._store.tag_runs(reused, self._tags)
@@ -108,7 +108,7 @@ class Study:
     def _record(self, run: Run) -> Record:
         if run.key not in self._reused:
             return replace(self._records[run.key], run_id=run.id)
-        record = replace(read_record(self._store, run), run_id=run.id, reused=True)
+        record = replace(self.ledger.reused_records[run.key], run_id=run.id, reused=True)
         if not run.fix_untried:
             return record
         found = self._with_fix(self._jobs[run.key], Diagnosis(run.cause or "", record.diagnosis or "", None))
@@ -144,6 +144,22 @@ class Study:
             tags = {**entry.tags, names.FIGURE: names.FIGURE_FILE}
             entry = replace(entry, tags=tags, artifacts={**entry.artifacts, names.FIGURE_FILE: figure})
         return run, entry
+
+
+def _prepared_experiment(store: Store, harness: Harness, progress: Progress) -> str:
+    """A name that the user did not choose may be a colleague's already. Then the user's own is added."""
+    name = harness.experiment
+    try:
+        store.prepare(name)
+        return name
+    except Refused as refusal:
+        if isinstance(refusal, Forbidden) and not harness.named:
+            own = f"{name[:200]}-{store.user[:40]}"
+            with suppress(Forbidden):
+                store.prepare(own)
+                progress.notice(f"You may not write to the experiment '{name}', so the runs go to '{own}'.")
+                return own
+        raise InputError(str(refusal)) from None
 
 
 @contextmanager

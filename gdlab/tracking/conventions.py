@@ -5,12 +5,13 @@ import re
 import shlex
 import sys
 import time
+import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from gdlab.errors import InputError, StoreError
+from gdlab.errors import InputError
 from gdlab.records import names
 from gdlab.records.entry import ID_DIGITS, Entry
 from gdlab.tracking.location import artifact_root, mlflow_uri
@@ -55,10 +56,16 @@ def with_run_id(entry: Entry, run_id: str) -> dict[str, str]:
 def as_stored(entry: Entry) -> Entry:
     """The entry within MLflow's limits, and with the tags that a store adds."""
     name = fit_text(entry.name, NAME_LIMIT) or entry.id
-    tags = {**entry.tags, names.RUN_NAME: name, names.USER: _USER, names.ENTRY: entry.id}
+    tags = {**entry.tags, names.RUN_NAME: name, names.USER: USER, names.ENTRY: entry.id}
+    tags[names.CHECKSUM] = checksum(entry.artifacts)
     dataset = entry.dataset and replace(entry.dataset, name=fit_text(entry.dataset.name, NAME_LIMIT))
     params = fit_values(entry.params, PARAM_LIMIT)
     return replace(entry, name=name, params=params, tags=fit_values(tags, TAG_LIMIT), dataset=dataset)
+
+
+def checksum(files: Mapping[str, bytes]) -> str:
+    """Of the files that make up a run's record."""
+    return " ".join(f"{zlib.crc32(files[name]):08x}" if name in files else "-" for name in names.RECORD_FILES)
 
 
 def status(entry: Entry) -> str:
@@ -86,10 +93,6 @@ def could_start_run_id(prefix: str) -> bool:
     return re.fullmatch("[0-9a-f]{0,32}", prefix) is not None
 
 
-def unreadable_artifact(run_id: str, name: str, cause: str) -> StoreError:
-    return StoreError(f"The artifact {name} of run {run_id} cannot be read: {cause}")
-
-
 def experiment_stays(name: str) -> str:
     return f"The experiment '{name}' stays in MLflow, since it holds more than the deleted runs."
 
@@ -106,7 +109,8 @@ def deleted_experiment(name: str, experiment_id: str, location: Path | str) -> I
     uri, python = shlex.quote(redact(mlflow_uri(location))), shlex.quote(sys.executable)
     return InputError(
         f"The experiment '{name}' was deleted, and MLflow keeps its name taken. "
-        "Choose another with tracking.experiment=NAME, or bring it back with:\n"
+        "Choose another with tracking.experiment=NAME, remove it for good with `gdlab delete`, "
+        "or bring it back with:\n"
         f"  MLFLOW_DISABLE_TELEMETRY=true MLFLOW_TRACKING_URI={uri} "
         f"{python} -m mlflow experiments restore -x {experiment_id}"
     )
@@ -119,4 +123,4 @@ def _user() -> str:
         return "unknown"
 
 
-_USER = _user()
+USER = _user()

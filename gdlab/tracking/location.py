@@ -60,8 +60,27 @@ def artifact_root(location: Path | str) -> str | None:
     if isinstance(location, Path):
         return (location.parent / "artifacts").as_uri()
     if is_database(mlflow_uri(location)):
-        return os.environ.get("MLFLOW_DEFAULT_ARTIFACT_ROOT") or (outputs_folder() / "artifacts").as_uri()
+        given = os.environ.get("MLFLOW_DEFAULT_ARTIFACT_ROOT")
+        return unescaped(given or (outputs_folder() / "artifacts").as_uri())
     return None
+
+
+def unescaped(uri: str) -> str:
+    """A `file:` URI with letters outside ASCII as they are. Escaped, each takes six characters or more."""
+
+    def letters(escapes: re.Match[str]) -> str:
+        text = unquote(escapes[0], errors="surrogateescape")
+        return text if text.isalpha() else escapes[0]
+
+    return re.sub("%[C-F][0-9A-F](%[89AB][0-9A-F])+", letters, uri) if uri.startswith("file:") else uri
+
+
+def workspace_of(location: Path | str) -> str | None:
+    """The workspace that MLflow's client will ask for."""
+    enabled = os.environ.get("MLFLOW_ENABLE_WORKSPACES", "").lower() in ("true", "1")
+    if isinstance(location, Path) or (is_database(mlflow_uri(location)) and not enabled):
+        return None
+    return os.environ.get("MLFLOW_WORKSPACE", "").strip() or None
 
 
 class NothingStored(InputError):

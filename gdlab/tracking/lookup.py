@@ -12,6 +12,7 @@ from gdlab.records.history_file import history_from_csv
 from gdlab.records.names import HISTORY_FILE, LAST_USED, RESULT_FILE
 from gdlab.records.record import Record
 from gdlab.records.run import Run
+from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.store import Store
 
 
@@ -39,11 +40,20 @@ def stored_experiments(store: Store) -> list[StoredExperiment]:
 
 
 def read_record(store: Store, run: Run) -> Record:
-    return Record.from_json(store.read_artifact(run.id, RESULT_FILE), f"{RESULT_FILE} of run {run.id[:8]}")
+    try:
+        return Record.from_json(store.read_artifact(run.id, RESULT_FILE))
+    except InputError as error:
+        raise DamagedFile(run.id, RESULT_FILE, "damaged") from error
 
 
 def read_history(store: Store, run: Run) -> History:
-    return history_from_csv(store.read_artifact(run.id, HISTORY_FILE), f"{HISTORY_FILE} of run {run.id[:8]}")
+    try:
+        history = history_from_csv(store.read_artifact(run.id, HISTORY_FILE))
+    except InputError as error:
+        raise DamagedFile(run.id, HISTORY_FILE, "damaged") from error
+    if history.update[-1] < run.metrics.get("updates_run", 0) and run.outcome != "diverged":
+        raise DamagedFile(run.id, HISTORY_FILE, "cut short")
+    return history
 
 
 def read_runs(store: Store, experiment: str) -> list[Run]:

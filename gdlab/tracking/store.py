@@ -1,7 +1,7 @@
 """The interface between gdlab and a tracking store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -16,6 +16,14 @@ class Store(ABC):
     """Where the store is, fit to be shown: without passwords or tokens."""
     local: bool
     """Whether it is a file, which has no UI but the one that `gdlab ui` starts."""
+    user: str
+    """The name under which this process is logged in to a server, or else to its machine."""
+    workspace: str | None = None
+
+    @property
+    def shows_views(self) -> bool:
+        """Whether its UI can open the views that gdlab saves."""
+        return True
 
     @abstractmethod
     def experiments(self) -> dict[str, str]:
@@ -27,7 +35,14 @@ class Store(ABC):
 
     @abstractmethod
     def prepare(self, experiment: str) -> None:
-        """Create the experiment if need be, and mark it as the one used last."""
+        """Create the experiment if need be, and mark it as the one used last.
+
+        Raises `Refused` if it would not take this user's runs.
+        """
+
+    def adopt(self, experiment: str, keys: Container[str]) -> bool:
+        """Store here the waiting results with these keys that other experiments refuse. True if any."""
+        return False
 
     @abstractmethod
     def experiment_tags(self, experiment: str) -> dict[str, str]: ...
@@ -67,8 +82,13 @@ class Store(ABC):
     def amend(self, amendments: Mapping[str, Amendment]) -> None:
         """By run id."""
 
+    def has_files_at_hand(self, run_id: str) -> bool:
+        """Whether the artifacts of a run that `runs` has returned can be read without a download."""
+        return True
+
     @abstractmethod
-    def read_artifact(self, run_id: str, name: str) -> bytes: ...
+    def read_artifact(self, run_id: str, name: str) -> bytes:
+        """Raises `DamagedFile` if the store works, and does not have it."""
 
     @abstractmethod
     def write_artifacts(self, run_id: str, files: Mapping[str, bytes]) -> None:

@@ -41,7 +41,7 @@ class Refresher:
                     boards = publish(store, experiment).boards
                     self._seen[experiment_id] = state
                     threading.Thread(target=self._draw, args=[boards], daemon=True).start()
-                if saved := store.experiment_tags(experiment).get(names.SHARED_VIEW.format(view.MAIN)):
+                if saved := store.experiment_tags(experiment).get(view.MAIN_TAG):
                     return {"owner": [store.location, experiment], "state": json.loads(saved)}
         return {}
 

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 from gdlab.analysis import looks, selection
 from gdlab.analysis.ranking import Board, Ranking, rank_selection
-from gdlab.errors import GdlabError
+from gdlab.errors import GdlabError, StoreError
 from gdlab.records import names
 from gdlab.records.description import description
 from gdlab.records.entry import Amendment
 from gdlab.records.metrics import epoch_curve, theta_metrics
 from gdlab.records.run import Run
 from gdlab.tracking import Store
+from gdlab.tracking.damage import damage_notes
+from gdlab.tracking.errors import DamagedFile, Forbidden
 from gdlab.tracking.lookup import read_history, read_record
 from gdlab.ui import rows, view
-from gdlab.ui.summary import summary
+from gdlab.ui.summary import summary, users_part
 
 _FIRST_PAGE = 100
 """How many rows MLflow loads at first."""
@@ -37,21 +39,53 @@ def publish(store: Store, experiment: str, chosen: selection.Selection | None = 
         shown = rows.wanted(row)
         wanted += [(run, shown[run.id]) for run in row.standing.runs]
     seeds = 1 if store.local else None  # The server that `gdlab ui` starts adds the rest when it is asked.
-    add_epochs(store, [run for row in table[:_FIRST_PAGE] for run in row.standing.runs[:seeds]])
+    damage = add_epochs(store, [run for row in table[:_FIRST_PAGE] for run in row.standing.runs[:seeds]])
     store.amend({run.id: _amendment(new) for run, shown in wanted if (new := rows.changes(run, shown))})
     _describe(store, experiment, ranking)
-    return ranking
+    return replace(ranking, notes=ranking.notes + damage_notes("Curves are left out", damage))
 
 
-def add_epochs(store: Store, runs: Sequence[Run]) -> None:
-    """Give runs the curve that the charts have on their x axis. A file gets it only when it is needed."""
-    amendments = {}
+def refresh(store: Store, experiment: str) -> list[str]:
+    """Publish for someone who is about to look, as far as the store allows. Returns notes for them."""
+    try:
+        ranking = publish(store, experiment)
+        if not store.local:  # gdlab's own server draws them while the page is open.
+            add_figures(store, ranking.boards)
+    except Forbidden:
+        return ["You may only read this experiment, so its ranks are as its owner left them."]
+    except StoreError as error:
+        return [f"The ranks in MLflow may be out of date. {error}"]
+    return ranking.notes
+
+
+def withdraw(store: Store, experiment: str) -> None:
+    """Remove the views and the leaderboard of an experiment that has no runs left."""
+    now = store.experiment_tags(experiment)
+    views = [
+        key for key in now if store.shows_views and (key == view.MAIN_TAG or key.startswith(view.MENU_TAGS))
+    ]
+    store.tag_experiment(
+        experiment, dict.fromkeys(views) | {names.DESCRIPTION: users_part(now.get(names.DESCRIPTION, ""))}
+    )
+
+
+def add_epochs(store: Store, runs: Sequence[Run]) -> list[DamagedFile]:
+    """Give runs the curve that the charts have on their x axis. A file gets it only when it is needed.
+
+    Returns what kept any of them from getting it. Such a run is still ranked.
+    """
+    amendments, damage = {}, []
     for run in runs:
         if names.EPOCH not in run.shown and run.outcome != "failed":
-            with suppress(GdlabError):  # A run that has lost its files is still ranked.
+            try:
                 axis = Amendment(curves=epoch_curve(read_history(store, run), run.format), at_ms=0)
                 amendments[run.id] = axis if names.SOURCE in run.shown else _upgraded(store, run, axis)
+            except DamagedFile as error:
+                damage.append(error)
+            except GdlabError:
+                continue
     store.amend(amendments)
+    return damage
 
 
 def add_figures(store: Store, boards: Sequence[Board]) -> None:
@@ -90,12 +124,12 @@ def _describe(store: Store, experiment: str, ranking: Ranking) -> None:
     now, thetas = store.experiment_tags(experiment), []
     with suppress(GdlabError):
         thetas = list(theta_metrics(read_record(store, ranking.boards[0].standings[0].runs[0])))
-    own_views = (key for key in now if key.startswith(names.SHARED_VIEW.format(f"{view.MAIN}-")))
     tags: dict[str, str | None] = {
-        **dict.fromkeys(own_views),
-        **view.view_tags(ranking.boards, thetas[:_THETA_COLUMNS]),
         names.KIND: now.get(names.KIND, "custom_model_development"),
         names.DESCRIPTION: summary(now.get(names.QUESTION, ""), ranking, now.get(names.DESCRIPTION, "")),
     }
+    if store.shows_views:
+        tags |= dict.fromkeys(key for key in now if key.startswith(view.MENU_TAGS))
+        tags |= view.view_tags(ranking.boards, thetas[:_THETA_COLUMNS])
     if changed := {key: text for key, text in tags.items() if now.get(key) != text}:
         store.tag_experiment(experiment, changed)

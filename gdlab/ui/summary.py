@@ -10,6 +10,7 @@ from gdlab.records.description import as_markdown
 _ROOM = 4_000  # Characters: older servers take 5,000 for a tag.
 _TOP_ROWS = 10
 _MARK = "\N{INVISIBLE SEPARATOR}"  # Around gdlab's part of a text that the user can add to
+_OWN_PART = re.compile(f"{_MARK}.*{_MARK}", re.DOTALL)
 
 
 def summary(question: str, ranking: Ranking, before: str) -> str:
@@ -23,8 +24,12 @@ def summary(question: str, ranking: Ranking, before: str) -> str:
     runs = sum(len(standing.runs) for board in ranking.boards for standing in board.standings)
     parts.append(f"From {runs:,} run{'s' * (runs != 1)}. `gdlab compare` prints the whole leaderboard.")
     own = _MARK + "\n\n".join(parts) + _MARK
-    text, found = re.subn(f"{_MARK}.*{_MARK}", lambda _: own, before, flags=re.DOTALL)
+    text, found = _OWN_PART.subn(lambda _: own, before)
     return text if found else f"{before}\n\n{own}".lstrip()
+
+
+def users_part(description: str) -> str:
+    return _OWN_PART.sub("", description).strip()
 
 
 def _board(board: Board, count: int) -> str:

@@ -14,9 +14,11 @@ from gdlab.records import names
 
 MAIN = "gdlab"
 """The key of the view that the link opens, and the start of the others' keys."""
+MAIN_TAG, MENU_TAGS = names.SHARED_VIEW.format(MAIN), names.SHARED_VIEW.format(f"{MAIN}-")
 _NAME_COLUMN = "attributes.`Run Name`"
 _MOST_PARAMS, _MOST_BOARDS = 8, 12
-_SETTINGS = f"tags.`{names.ROW}` = 'setting'"
+SETTINGS = f"tags.`{names.ROW}` = 'setting'"
+ORDER = f"tags.`{names.RANK}`"
 _CURRENT = f"tags.`{names.CURRENT}` = 'true'"
 _EPOCH_AXIS = {"xAxisKey": "metric", "selectedXAxisMetricKey": names.EPOCH, "lineSmoothness": 0}
 
@@ -25,7 +27,7 @@ View = dict[str, Any]
 
 def view_tags(boards: Sequence[Board], thetas: Sequence[str]) -> dict[str, str]:
     """The main view, and those in the menu "Views". `thetas` are the keys of the θ that get a column."""
-    main = _view(boards, _SETTINGS, thetas)
+    main = _view(boards, SETTINGS, thetas)
     went_wrong = " AND ".join(f"tags.`{names.OUTCOME}` != '{end}'" for end in ("converged", "not_converged"))
     menu = {
         "Every seed": _each_run(boards, _CURRENT),
@@ -35,23 +37,17 @@ def view_tags(boards: Sequence[Board], thetas: Sequence[str]) -> dict[str, str]:
         zip(boards[:_MOST_BOARDS], looks.short_titles(boards), strict=False), 1
     ):
         if title:
-            condition = f"{_SETTINGS} AND tags.`{names.BOARD}` LIKE '{number}: %'"
+            condition = f"{SETTINGS} AND tags.`{names.BOARD}` LIKE '{number}: %'"
             menu[f"Only {title[:100]}"] = _view([board], condition, ())
-    tags = {names.SHARED_VIEW.format(MAIN): json.dumps(main)}
+    tags = {MAIN_TAG: json.dumps(main)}
     for index, (name, view) in enumerate({"Leaderboard": main, **menu}.items()):
         saved = {
             "name": name,
             "createdAt": 10**12 - index,
             "state": json.dumps(view),
         }  # The newest is on top.
-        tags[names.SHARED_VIEW.format(f"{MAIN}-{index}")] = json.dumps(saved)
+        tags[f"{MENU_TAGS}{index}"] = json.dumps(saved)
     return tags
-
-
-def link(experiment_id: str, *, shared: bool) -> str:
-    """What to append to the UI's address. A server that gdlab did not start needs the `shared` view."""
-    key = f"&viewStateShareKey={MAIN}" if shared else ""
-    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning&compareRunsMode=CHART{key}"
 
 
 def _view(boards: Sequence[Board], condition: str, thetas: Sequence[str]) -> View:
@@ -81,7 +77,7 @@ def _table(condition: str, columns: Mapping[str, int]) -> View:
     """`columns` have their widths."""
     return {
         "searchFilter": condition,
-        "orderByKey": f"tags.`{names.RANK}`",
+        "orderByKey": ORDER,
         "orderByAsc": True,
         "selectedColumns": list(columns),
         "columnOrder": [_NAME_COLUMN, *columns],

@@ -3,7 +3,7 @@ import uuid
 import pytest
 
 from gdlab.tracking import open_store
-from tests.servers import MlflowServer, Postgres
+from tests.servers import MlflowServer, Postgres, Proxy
 
 
 @pytest.fixture(autouse=True)
@@ -16,6 +16,12 @@ def empty_folder(tmp_path, monkeypatch):
 def server(tmp_path_factory):
     with MlflowServer(tmp_path_factory.mktemp("server")) as server:
         yield server
+
+
+@pytest.fixture
+def proxy(server):
+    with Proxy(server) as proxy:
+        yield proxy
 
 
 @pytest.fixture(scope="session")

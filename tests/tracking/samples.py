@@ -40,6 +40,10 @@ def entries(count, **changes):
     return [entry(**changes) for _ in range(count)]
 
 
+def spooled():
+    return sorted(Path("outputs/spool").glob("*/*.json"))
+
+
 def public_client(uri):
     configure_mlflow()
     from mlflow import MlflowClient

@@ -13,11 +13,7 @@ from gdlab.tracking import open_store
 from gdlab.tracking.client import probe
 from gdlab.ui.server import HOST, free_port
 from tests.servers import PASSWORD, execute
-from tests.tracking.samples import assert_whole, entries, entry, finish, public_client, python
-
-
-def spooled():
-    return list(Path("outputs/spool").glob("*/*.json"))
+from tests.tracking.samples import assert_whole, entries, entry, finish, public_client, python, spooled
 
 
 @pytest.mark.parametrize("scheme", ["http", "postgresql"])

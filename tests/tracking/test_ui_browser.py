@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from gdlab.records.history_file import history_from_csv
 from gdlab.tracking import open_store
-from gdlab.ui import view
+from gdlab.ui import links
 from gdlab.ui.serving import serve
 from tests.command import answer, gdlab
 from tests.tracking.browser import browser_page
@@ -42,22 +42,24 @@ def assert_shows(page, expected, uri=None):
             gap_at = dict(zip(history.epoch.tolist(), history.gap.tolist(), strict=True))
             assert (metric, epochs[-1]) == ("curve/gap", history.epoch[-1])
             assert gaps == pytest.approx([gap_at[epoch] for epoch in epochs])
-    links = page.locator(NAMES).evaluate_all(
+    listed = page.locator(NAMES).evaluate_all(
         "all => all.sort((a, b) => a.getBoundingClientRect().y - b.getBoundingClientRect().y)"
         ".map(link => [link.href.split('/').pop(), link.textContent])"
     )
-    assert [(run_id, name.split()[0]) for run_id, name in links] == [
+    assert [(run_id, name.split()[0]) for run_id, name in listed] == [
         (row["run_ids"][0], f"#{row['rank']}") for row in expected
     ]
-    assert len({name for _, name in links}) == len(links)
+    assert len({name for _, name in listed}) == len(listed)
     return chart
 
 
 def test_the_view_is_right_and_stays_put():
     gdlab(f"{MIXED} alpha=0.02,0.3 tracking.experiment=mixed")
     gdlab("sweep alpha=0.1,0.3,5 tracking.experiment=other")
+    with open_store(None, create=False) as store:
+        path, _ = links.way_to(store, "mixed", own_server=True)
     with serve(None) as ui, browser_page(1280, 800) as page:
-        page.goto(ui.base_url + view.link("1", shared=False))
+        page.goto(ui.base_url + path)
         assert assert_shows(page, rows("mixed"))["bottom"] < 800
         for clutter in ("shared view", "Ask questions about"):
             expect(page.get_by_text(clutter)).not_to_be_in_viewport()

@@ -3,27 +3,32 @@
 import os
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Run, RunTag, ViewType
+from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
 
-from gdlab.errors import InputError, StoreError
+from gdlab.errors import InputError
 from gdlab.records import names
 from gdlab.records.entry import Amendment, Entry, StoredRun
 from gdlab.tracking import conventions
-from gdlab.tracking.client.calls import call_each, cause_of, explained
+from gdlab.tracking.client import artifact_location, server
+from gdlab.tracking.client.calls import call_each, explained
 from gdlab.tracking.client.deleting import delete_experiment, delete_run
-from gdlab.tracking.client.upload import amend_run, upload_files, upload_run
+from gdlab.tracking.client.outbox import Outbox
+from gdlab.tracking.client.upload import amend_run
+from gdlab.tracking.client.workspaces import claim_earlier_spool
+from gdlab.tracking.client.writer import Writer
 from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values, split_tags
-from gdlab.tracking.files import locked
-from gdlab.tracking.location import artifact_root, mlflow_uri
+from gdlab.tracking.errors import DamagedFile, Forbidden
+from gdlab.tracking.location import is_server, mlflow_uri, workspace_of
 from gdlab.tracking.redaction import redact
 from gdlab.tracking.spool import PendingWrite, spool_for
+from gdlab.tracking.sqlite.artifacts import read_file
 from gdlab.tracking.store import Store
 
 _OWN_RUNS = f"tags.`{names.KEY}` LIKE '%'"
@@ -32,21 +37,24 @@ _WHOLE_RUNS = (
     "AND attributes.status != 'SCHEDULED' AND attributes.status != 'KILLED'"
 )
 _IDS_PER_SEARCH = 200
+_FIRST_WITH_VIEWS = (3, 19)
+"""The oldest version on which the shared views have been seen to work."""
 
 
 class ClientStore(Store):
-    """New runs go to the spool first. After one failure, all writes stay there and reads are refused."""
+    """Once a write has failed, reads are refused."""
 
     local = False
 
     def __init__(self, location: Path | str) -> None:
-        self.location = redact(str(location))
+        self.workspace = workspace_of(location)
+        self.location = redact(str(location)) + (f" (workspace {self.workspace})" if self.workspace else "")
+        self.user = server.login_name(location) or conventions.USER
         self._target = location
-        self._spool = spool_for(location)
         self._patience = float(os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"])
+        self._outbox = Outbox(spool_for(location), self._send, self.workspace)
         self._before_prepare: dict[str, Container[str]] = {}
-        self._failure: StoreError | None = None
-        self._waiting: set[str] = set()
+        self._artifact_uris: dict[str, str] = {}
         with self._calling():
             try:
                 self._client = MlflowClient(mlflow_uri(location))
@@ -58,7 +66,17 @@ class ClientStore(Store):
                     "a server (http://HOST:PORT) or a database (postgresql://HOST/NAME)."
                 ) from None
             self._each(lambda count: self._client.search_experiments(max_results=count), [1])
-        self._spool.deliver(self._send)
+            if isinstance(location, str):
+                claim_earlier_spool(self._client, location)
+        self._writer = Writer(self._client, location, self._patience, self.find)
+        self._outbox.deliver()
+
+    @cached_property
+    def shows_views(self) -> bool:
+        if not is_server(self._target):
+            return True
+        with self._calling():
+            return server.version(str(self._target)) >= _FIRST_WITH_VIEWS
 
     def experiments(self) -> dict[str, str]:
         def holds_runs(experiment: Any) -> bool:
@@ -71,11 +89,8 @@ class ClientStore(Store):
         return {each.name: each.experiment_id for each, holds in zip(used, held, strict=True) if holds}
 
     def experiment_id(self, experiment: str) -> str | None:
-        conventions.validate_experiment_name(experiment)
         with self._calling():
-            found = self._client.get_experiment_by_name(experiment)
-        if found and found.lifecycle_stage != "active":
-            raise conventions.deleted_experiment(experiment, found.experiment_id, self._target)
+            found = self._writer.active_experiment(experiment)
         return str(found.experiment_id) if found else None
 
     def prepare(self, experiment: str) -> None:
@@ -92,7 +107,7 @@ class ClientStore(Store):
         self._send(PendingWrite(experiment, tags=kept))
         if removed:
             with self._calling():
-                experiment_id = self._ensure_experiment(experiment)
+                experiment_id = str(self.experiment_id(experiment))
                 self._each(partial(self._client.delete_experiment_tag, experiment_id), removed)
 
     def index(self, experiment: str, tags: Collection[str]) -> dict[str, dict[str, str]]:
@@ -113,6 +128,7 @@ class ClientStore(Store):
         with self._calling():
             searches = [partial(self._client.search_runs, [experiment_id], each) for each in conditions]
             found = [run for search in searches for run in _all_pages(search)]
+        self._artifact_uris |= {run.info.run_id: run.info.artifact_uri for run in found}
         return _stored_runs(found, {experiment_id: experiment})
 
     def find(self, prefix: str) -> list[StoredRun]:
@@ -129,44 +145,49 @@ class ClientStore(Store):
                     return _stored_runs(found, experiments)
         return []
 
+    def adopt(self, experiment: str, keys: Container[str]) -> bool:
+        return self._outbox.adopt(experiment, keys)
+
     def write(self, experiment: str, entries: Sequence[Entry], *, once: bool) -> list[str]:
         if not entries:
             return []
         pending = PendingWrite(experiment, [conventions.as_stored(entry) for entry in entries])
-        file = self._spool.add(pending)
-        if not self._failure:
-            # The lock also keeps two sweeps in this folder from storing the same run at the same time.
-            with locked(self._spool.folder), self._noting_failure():
-                ids = self._send(pending, self._before_prepare.get(experiment) if once else None)
-                file.unlink(missing_ok=True)
-                return ids
-        self._waiting.update(entry.id for entry in entries)
-        return [entry.id for entry in entries]
+        return self._outbox.write(pending, self._before_prepare.get(experiment) if once else None)
 
     def keep(self, experiment: str, entries: Sequence[Entry]) -> None:
         if entries:
-            self._spool.add(PendingWrite(experiment, [conventions.as_stored(entry) for entry in entries]))
+            self._outbox.keep(PendingWrite(experiment, [conventions.as_stored(entry) for entry in entries]))
 
     def tag_runs(self, ids: Collection[str], tags: Mapping[str, str]) -> None:
         if ids:
-            self._send_or_spool(PendingWrite(run_ids=list(ids), tags=fit_values(tags, TAG_LIMIT)))
+            self._outbox.add_to_runs(PendingWrite(run_ids=list(ids), tags=fit_values(tags, TAG_LIMIT)))
 
     def amend(self, amendments: Mapping[str, Amendment]) -> None:
         with self._calling():
             self._each(lambda item: amend_run(self._client, *item), [*amendments.items()])
 
+    def has_files_at_hand(self, run_id: str) -> bool:
+        return self._local_folder(run_id) is not None
+
     def read_artifact(self, run_id: str, name: str) -> bytes:
         conventions.validate_artifact_name(name)
-        with self._calling(), TemporaryDirectory() as folder:
+        with self._calling():
+            if folder := self._local_folder(run_id):
+                return read_file(folder, run_id, name)
             try:
-                return Path(self._client.download_artifacts(run_id, name, folder)).read_bytes()
-            except (MlflowException, OSError) as error:
-                raise conventions.unreadable_artifact(run_id, name, cause_of(error)) from None
+                with TemporaryDirectory() as copy:
+                    return Path(self._client.download_artifacts(run_id, name, copy)).read_bytes()
+            except (MlflowException, OSError):
+                # Older servers answer for a missing file as if they had failed.
+                beside = self._client.list_artifacts(run_id, name.rpartition("/")[0] or None)
+                if any(file.path == name for file in beside):
+                    raise
+                raise DamagedFile(run_id, name, "missing") from None
 
     def write_artifacts(self, run_id: str, files: Mapping[str, bytes]) -> None:
         for name in files:
             conventions.validate_artifact_name(name)
-        self._send_or_spool(PendingWrite(run_ids=[run_id], files=files))
+        self._outbox.add_to_runs(PendingWrite(run_ids=[run_id], files=files))
 
     def all_run_ids(self, experiment: str) -> list[str] | None:
         conventions.validate_experiment_name(experiment)
@@ -189,29 +210,13 @@ class ClientStore(Store):
         return [*notes, "MLflow keeps the rows, marked as deleted, until the store's owner runs `mlflow gc`."]
 
     def close(self) -> None:
-        self._raise_if_failed()
-
-    def _raise_if_failed(self) -> None:
-        if self._failure:
-            count = len(self._waiting)
-            what = {0: "The last changes wait", 1: "1 result waits"}.get(count, f"{count:,} results wait")
-            raise StoreError(
-                f"{self._failure} {what} in {self._spool.folder}. Nothing is lost: once the store works "
-                "again, the next gdlab command in this folder delivers what waits."
-            )
+        self._outbox.close()
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
-        self._raise_if_failed()
-        with explained(self.location):
+        self._outbox.raise_if_failed()
+        with explained(self.location, self.user):
             yield
-
-    @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except StoreError as error:
-            self._failure = error
 
     def _each(self, call: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return call_each(call, items, self._patience)
@@ -221,52 +226,23 @@ class ClientStore(Store):
             partial(self._client.search_experiments, filter_string=f"tags.`{names.LAST_USED}` LIKE '%'")
         )
 
-    def _send_or_spool(self, pending: PendingWrite) -> None:
-        if not self._failure:
-            with self._noting_failure():
-                self._send(pending)
-        if self._failure:
-            self._spool.add(pending)
+    def _local_folder(self, run_id: str) -> Path | None:
+        uri = self._artifact_uris.get(run_id)
+        return artifact_location.local_folder(uri) if uri else None
 
     def _send(self, pending: PendingWrite, earlier: Container[str] | None = None) -> list[str]:
-        """Carry the write out, and return the run ids of its entries."""
-        with self._calling():
-            if pending.run_ids:
-                self._each(partial(self._add_to_run, pending), pending.run_ids)
-                return []
-            [experiment_id] = self._each(self._ensure_experiment, [pending.experiment])
-            self._each(
-                lambda tag: self._client.set_experiment_tag(experiment_id, *tag), [*pending.tags.items()]
-            )
-            entries = {entry.id: entry for entry in pending.entries}
-            upload = partial(upload_run, self._client, experiment_id, earlier=earlier)
-            run_ids = dict(zip(entries, self._each(upload, [*entries.values()]), strict=True))
-            return [run_ids[entry.id] for entry in pending.entries]
-
-    def _ensure_experiment(self, experiment: str) -> str:
-        if experiment_id := self.experiment_id(experiment):
-            return experiment_id
         try:
-            tags = conventions.usage_tags(self._target)
-            return str(self._client.create_experiment(experiment, artifact_root(self._target), tags))
-        except MlflowException:
-            if experiment_id := self.experiment_id(experiment):  # Another process was quicker.
-                return experiment_id
-            raise
-
-    def _add_to_run(self, pending: PendingWrite, given_id: str) -> None:
-        def add(run_id: str) -> None:
-            tags = [RunTag(key, value) for key, value in pending.tags.items()]
-            self._client.log_batch(run_id, tags=tags, synchronous=True)
-            upload_files(self._client, run_id, pending.files)
-
-        try:
-            add(given_id)
-        except MlflowException as error:
-            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            with self._calling():
+                return self._writer.send(pending, earlier)
+        except Forbidden as refusal:
+            if not pending.experiment:
                 raise
-            for run in self.find(given_id):  # Given an entry's id, its run. Given a deleted run's, none.
-                add(run.id)
+            raise Forbidden(
+                f"'{self.user}' may not write to the experiment '{pending.experiment}' in {self.location}: "
+                f"{refusal.cause}. Ask its owner for that right, "
+                "or choose another with tracking.experiment=NAME.",
+                refusal.cause,
+            ) from None
 
 
 def _all_pages(search: Callable[..., Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """One run, written through MLflow's client in such a way that it can be written again."""
 
 import re
+import zlib
 from collections.abc import Container, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -32,7 +33,7 @@ def upload_run(client: MlflowClient, experiment_id: str, entry: Entry, earlier: 
                 return str(run.info.run_id)
     run = attempts[0] if attempts else client.create_run(experiment_id, entry.started_ms, dict(entry.tags))
     run_id = str(run.info.run_id)
-    params = [Param(key, value) for key, value in entry.params.items()]
+    params = [Param(_legal(key), value) for key, value in entry.params.items()]
     client.log_batch(run_id, _points(entry, entry.ended_ms), params, _tags(with_run_id(entry, run_id)), True)
     if entry.dataset:
         inputs = [DatasetInput(Dataset(**asdict(entry.dataset)))]
@@ -64,6 +65,14 @@ def _runs_with_key(client: MlflowClient, experiment_id: str, key: str) -> list[R
     pattern = re.sub("[^0-9A-Za-z]", "_", key)  # MLflow's filters have no sure way to quote.
     runs = client.search_runs([experiment_id], f"tags.`{names.KEY}` LIKE '{pattern}'")
     return [run for run in runs if run.data.tags[names.KEY] == key]
+
+
+def _legal(key: str) -> str:
+    """gdlab 0.1 left results waiting whose keys MLflow refuses."""
+    if names.is_mlflow_key(key):
+        return key
+    legible = re.sub(r"[^\w. -]", "_", key).lstrip(".")[:240]
+    return f"{legible}-{zlib.crc32(key.encode()):08x}"
 
 
 def _tags(tags: Mapping[str, str]) -> list[RunTag]:

@@ -13,9 +13,18 @@ from queue import SimpleQueue
 from gdlab.errors import StoreError
 from gdlab.records import names
 from gdlab.tracking.conventions import validate_artifact_name
+from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.sqlite.database import transaction
 
 _OVERWRITE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+
+
+def read_file(folder: Path, run_id: str, name: str) -> bytes:
+    try:
+        return (folder / name).read_bytes()
+    except OSError as error:
+        state = "missing" if isinstance(error, FileNotFoundError) else f"unreadable ({error.strerror})"
+        raise DamagedFile(run_id, name, state) from error
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -14,8 +14,8 @@ from gdlab.records.entry import Amendment, Entry, StoredRun
 from gdlab.tracking import conventions
 from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values, split_tags
 from gdlab.tracking.location import artifact_root
-from gdlab.tracking.spool import PendingWrite, spool_for
-from gdlab.tracking.sqlite.artifacts import folder_of, remove_files, write_files, writing_meanwhile
+from gdlab.tracking.spool import PendingWrite, spool_for, warn_of
+from gdlab.tracking.sqlite.artifacts import folder_of, read_file, remove_files, write_files, writing_meanwhile
 from gdlab.tracking.sqlite.bulk import amend_runs, insert_runs, run_id_of
 from gdlab.tracking.sqlite.database import (
     LISTED,
@@ -42,6 +42,7 @@ _RUNS_PER_DELETION = 100
 
 class SqliteStore(Store):
     local = True
+    user = conventions.USER
 
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
         self.location = str(path)
@@ -53,7 +54,7 @@ class SqliteStore(Store):
         # For each prepared experiment: the last row looked at, and the runs stored since, by key.
         self._newcomers: dict[str, tuple[int, dict[str, str]]] = {}
         if is_writable(path):
-            self._spool.deliver(lambda pending: self.write(pending.experiment, pending.entries, once=False))
+            warn_of(self._spool.deliver(lambda each: self.write(each.experiment, each.entries, once=False)))
 
     def experiments(self) -> dict[str, str]:
         rows = self._query(
@@ -139,10 +140,7 @@ class SqliteStore(Store):
 
     def read_artifact(self, run_id: str, name: str) -> bytes:
         conventions.validate_artifact_name(name)
-        try:
-            return (self._folder(run_id) / name).read_bytes()
-        except OSError as error:
-            raise conventions.unreadable_artifact(run_id, name, str(error)) from error
+        return read_file(self._folder(run_id), run_id, name)
 
     def write_artifacts(self, run_id: str, files: Mapping[str, bytes]) -> None:
         with explained(self._path):
