@@ -24,3 +24,12 @@ def reference():
     if not (folder := os.environ.get("GDLAB_REFERENCE_DATA")):
         pytest.skip("GDLAB_REFERENCE_DATA does not name the folder of reference data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """An MLflow server. A test that kills it must start it again."""
+    from tests.servers import MlflowServer
+
+    with MlflowServer(tmp_path_factory.mktemp("server")) as server:
+        yield server

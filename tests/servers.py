@@ -32,13 +32,14 @@ def missing(what):
 class MlflowServer:
     """`with MlflowServer(folder) as server`: it can be killed, and started again at the same `uri`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, workspaces=False):
+        self._workspaces = workspaces
         self.port = free_port()
         self.uri = f"http://{HOST}:{self.port}"
-        self._folder = folder
+        self.folder = folder
 
     def __enter__(self):
-        open_store(str(self._folder / "server.db"), create=True).close()  # Quicker than the server's way
+        open_store(str(self.folder / "server.db"), create=True).close()  # Quicker than the server's way
         self.start()
         return self
 
@@ -49,11 +50,11 @@ class MlflowServer:
         """The worker that `mlflow server` would start, in half the time."""
         configure_mlflow()
         settings = {
-            "_MLFLOW_SERVER_FILE_STORE": mlflow_uri(self._folder / "server.db"),
+            "_MLFLOW_SERVER_FILE_STORE": mlflow_uri(self.folder / "server.db"),
             "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
-            "_MLFLOW_SERVER_ARTIFACT_DESTINATION": (self._folder / "served").as_uri(),
+            "_MLFLOW_SERVER_ARTIFACT_DESTINATION": (self.folder / "served").as_uri(),
             "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
-            "MLFLOW_ENABLE_WORKSPACES": "true",
+            "MLFLOW_ENABLE_WORKSPACES": str(self._workspaces),
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         }
         command = [sys.executable, "-m", "uvicorn", "mlflow.server.asgi:app", "--log-level", "error"]
@@ -86,6 +87,13 @@ class Proxy(ThreadingHTTPServer):
         self.behind, self.rule = server, lambda path, body: None
         self.uri = f"http://{HOST}:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def kill(self):
+        """From now on it hangs up on every call, until it is started again."""
+        self.verify_request = lambda *_: False
+
+    def start(self):
+        del self.verify_request
 
     def __exit__(self, *error):
         self.shutdown()

@@ -18,7 +18,11 @@ class Store(ABC):
     """Whether it is a file, which has no UI but the one that `gdlab ui` starts."""
     user: str
     """The name under which this process is logged in to a server, or else to its machine."""
-    workspace: str | None = None
+
+    @property
+    def workspace(self) -> str | None:
+        """The one in use, if it has workspaces."""
+        return None
 
     @property
     def shows_views(self) -> bool:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +15,7 @@ from tests.command import answer, gdlab
 from tests.faults.processes import Command, until
 from tests.faults.stored import bits, query, run_ids
 from tests.faults.user_code import UserCode
-from tests.servers import PASSWORD, MlflowServer
+from tests.servers import PASSWORD
 
 
 def grid(first, count=60):
@@ -44,6 +45,7 @@ def test_four_sweeps_and_the_ui_share_a_store(folder):
     port = free_port()
 
     def listed():
+        time.sleep(0.2)  # Each call ranks the runs anew, which would starve the sweeps.
         search = urllib.request.Request(
             f"http://{HOST}:{port}/api/2.0/mlflow/runs/search",
             b'{"experiment_ids": ["1"]}',
@@ -115,23 +117,25 @@ def test_a_server_that_is_down_at_the_start_is_named(folder):
     assert not any(folder.iterdir())
 
 
-def test_what_a_dying_server_missed_is_delivered_once_and_no_password_shows(folder):
+def test_what_a_dying_server_missed_is_delivered_once_and_no_password_shows(folder, server):
     code = UserCode(folder)
     code.arm("hold")
-    with MlflowServer(folder) as server:
-        uri = server.uri.replace("//", f"//me:{PASSWORD}@")
-        line = f"sweep schedule=tripped l2=1000,0,1 tol=0 epochs=200 parallel.n_jobs=1 tracking.uri={uri}"
-        with Command(line, MLFLOW_HTTP_REQUEST_MAX_RETRIES=0) as command:
-            command.reaches(code.held)
-            server.kill()
+    uri = server.uri.replace("//", f"//me:{PASSWORD}@")
+    line = "sweep schedule=tripped l2=1000,0,1 tol=0 epochs=200 parallel.n_jobs=1 plots=false"
+    line += f" tracking.experiment=dying tracking.uri={uri}"
+    with Command(line, MLFLOW_HTTP_REQUEST_MAX_RETRIES=0) as command:
+        command.reaches(code.held)
+        server.kill()
+        try:
             code.disarm()
             assert "next gdlab command" in command.finish(1).stderr
-            traces = [(command.stdout + command.stderr).encode(), *files_of("outputs").values()]
-        server.start()
-        again = gdlab(f"{line} --json")
-        assert again.stdout.count('"reused": true') == 3
-        with open_store(uri, create=False) as store:
-            assert len(store.runs("portland")) == 3
+        finally:
+            server.start()
+        traces = [(command.stdout + command.stderr).encode(), *files_of("outputs").values()]
+    again = gdlab(f"{line} --json")
+    assert again.stdout.count('"reused": true') == 3
+    with open_store(uri, create=False) as store:
+        assert len(store.runs("dying")) == 3
     assert not list(folder.glob("outputs/spool/*/*.json"))
-    traces += [again.output.encode(), *files_of(folder).values()]
+    traces += [again.output.encode(), *files_of(folder).values(), *files_of(server.folder).values()]
     assert not any(PASSWORD.encode() in trace for trace in traces)

@@ -3,19 +3,13 @@ import uuid
 import pytest
 
 from gdlab.tracking import open_store
-from tests.servers import MlflowServer, Postgres, Proxy
+from tests.servers import Postgres, Proxy
 
 
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-
-
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    with MlflowServer(tmp_path_factory.mktemp("server")) as server:
-        yield server
 
 
 @pytest.fixture

@@ -59,12 +59,12 @@ def test_a_database_keeps_its_artifacts_in_outputs_or_a_shared_folder(postgres_u
     assert Path("shared", shared, "artifacts/config.yaml").exists()
 
 
-@pytest.mark.parametrize("kind", ["server", "postgres"])
+@pytest.mark.parametrize("kind", ["proxy", "postgres"])
 def test_what_a_dead_store_missed_is_delivered_once(kind, request, name, monkeypatch, caplog, capfd):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
     caplog.set_level(logging.DEBUG)
     service = request.getfixturevalue(kind)
-    if kind == "server":
+    if kind == "proxy":
         uri = service.uri.replace("//", f"//me:{PASSWORD}@")
     else:
         uri = request.getfixturevalue("postgres_uri")

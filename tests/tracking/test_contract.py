@@ -1,6 +1,7 @@
 """What every store promises: the embedded file, an MLflow server and PostgreSQL."""
 
 import re
+import shlex
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -157,7 +158,7 @@ def test_artifacts_are_added_within_their_run(store, name):
         store.read_artifact(run_id, "../../runs.db")
 
 
-def test_the_advice_on_a_deleted_experiment_works(uri, store, name):
+def test_the_advice_on_a_deleted_experiment_works(uri, store, name, monkeypatch):
     store.write(name, [entry()], once=False)
     public_client(uri).delete_experiment(store.experiment_id(name))
     assert name not in store.experiments()
@@ -167,7 +168,15 @@ def test_the_advice_on_a_deleted_experiment_works(uri, store, name):
         store.prepare(name)
     command = str(refusal.value).splitlines()[-1]
     assert PASSWORD not in command
-    subprocess.run(command.replace("***", PASSWORD), shell=True, check=True, capture_output=True)
+    if store.local:
+        subprocess.run(command, shell=True, check=True, capture_output=True)
+    else:  # The same, without the seconds that a new process takes
+        from mlflow.experiments import commands
+
+        *variables, _, _, _, _, action, option, experiment_id = shlex.split(command.replace("***", PASSWORD))
+        for variable in variables:
+            monkeypatch.setenv(*variable.split("=", 1))
+        commands.main([action, option, experiment_id], standalone_mode=False)
     assert len(assert_whole(store, name)) == 1
 
 

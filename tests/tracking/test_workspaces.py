@@ -6,13 +6,16 @@ from gdlab.tracking import open_store
 from gdlab.tracking.conventions import as_stored
 from gdlab.tracking.spool import PendingWrite, earlier_spool_for, spool_for
 from gdlab.ui.links import way_to
+from tests.servers import MlflowServer
 from tests.tracking.samples import entry, public_client, spooled
 
 
-@pytest.fixture(scope="module", autouse=True)
-def workspaces(server):
-    for workspace in ("team-a", "team-b"):
-        public_client(server.uri).create_workspace(workspace)
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with MlflowServer(tmp_path_factory.mktemp("workspaces"), workspaces=True) as server:
+        for workspace in ("team-a", "team-b"):
+            public_client(server.uri).create_workspace(workspace)
+        yield server
 
 
 @pytest.fixture
@@ -33,7 +36,7 @@ def test_results_wait_for_their_own_workspace(home, others, store_in, name):
             assert store.experiment_id(name) is None
     with store_in(home) as store:
         assert len(store.runs(name)) == 1
-        assert ("workspace=team-a" in way_to(store, name, own_server=False)[0]) == bool(home)
+        assert f"&workspace={home or 'default'}" in way_to(store, name, own_server=False)[0]
     assert not spooled()
 
 

@@ -21,7 +21,7 @@ from gdlab.tracking.client.calls import call_each, explained
 from gdlab.tracking.client.deleting import delete_experiment, delete_run
 from gdlab.tracking.client.outbox import Outbox
 from gdlab.tracking.client.upload import amend_run
-from gdlab.tracking.client.workspaces import claim_earlier_spool
+from gdlab.tracking.client.workspaces import DEFAULT, all_workspaces, claim_earlier_spool
 from gdlab.tracking.client.writer import Writer
 from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values, split_tags
 from gdlab.tracking.errors import DamagedFile, Forbidden
@@ -47,12 +47,14 @@ class ClientStore(Store):
     local = False
 
     def __init__(self, location: Path | str) -> None:
-        self.workspace = workspace_of(location)
-        self.location = redact(str(location)) + (f" (workspace {self.workspace})" if self.workspace else "")
+        self._chosen_workspace = workspace_of(location)
+        self.location = redact(str(location)) + (
+            f" (workspace {self._chosen_workspace})" if self._chosen_workspace else ""
+        )
         self.user = server.login_name(location) or conventions.USER
         self._target = location
         self._patience = float(os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"])
-        self._outbox = Outbox(spool_for(location), self._send, self.workspace)
+        self._outbox = Outbox(spool_for(location), self._send, self._chosen_workspace)
         self._before_prepare: dict[str, Container[str]] = {}
         self._artifact_uris: dict[str, str] = {}
         with self._calling():
@@ -70,6 +72,13 @@ class ClientStore(Store):
                 claim_earlier_spool(self._client, location)
         self._writer = Writer(self._client, location, self._patience, self.find)
         self._outbox.deliver()
+
+    @cached_property
+    def workspace(self) -> str | None:
+        with self._calling():
+            return self._chosen_workspace or (
+                DEFAULT if is_server(self._target) and all_workspaces(self._client) else None
+            )
 
     @cached_property
     def shows_views(self) -> bool:

@@ -1,4 +1,4 @@
-"""Results that gdlab 0.1 left waiting. It did not note which workspace they were meant for."""
+"""A server's workspaces, and the results that gdlab 0.1 left waiting without a note of theirs."""
 
 import logging
 from contextlib import suppress
@@ -13,6 +13,8 @@ from gdlab.records import names
 from gdlab.tracking.location import workspace_of
 from gdlab.tracking.spool import earlier_spool_for, read_pending, spool_for
 
+DEFAULT = "default"
+
 
 def claim_earlier_spool(client: MlflowClient, uri: str) -> None:
     """Move those that can only be meant for the present workspace into its spool.
@@ -22,7 +24,7 @@ def claim_earlier_spool(client: MlflowClient, uri: str) -> None:
     earlier, own = earlier_spool_for(uri), spool_for(uri)
     if not (files := earlier.files()):
         return
-    workspaces, present = _workspaces(client), workspace_of(uri) or "default"
+    workspaces, present = all_workspaces(client), workspace_of(uri) or DEFAULT
 
     @cache
     def created_ms(workspace: str, experiment: str) -> float:
@@ -50,7 +52,7 @@ def claim_earlier_spool(client: MlflowClient, uri: str) -> None:
             own.folder.mkdir(exist_ok=True)
 
 
-def _workspaces(client: MlflowClient) -> list[str]:
+def all_workspaces(client: MlflowClient) -> list[str]:
     """Empty for a store that has none."""
     try:
         return [workspace.name for workspace in client.list_workspaces()]
