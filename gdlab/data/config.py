@@ -1,5 +1,6 @@
 """The `dataset` part of a config, typed and checked."""
 
+import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -9,7 +10,7 @@ from gdlab.data import builtin
 from gdlab.errors import InputError, unknown
 from gdlab.plugins.code import Code, load, signature
 
-FORMATS = ("csv", "tsv", "whitespace", "xlsx", "parquet", "npy", "npz", "libsvm")
+FORMATS = ("csv", "tsv", "whitespace", "xlsx", "parquet", "npy", "npz", "libsvm", "arff")
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "whitespace": " "}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 
@@ -26,7 +27,13 @@ class File:
     header: bool | None = None
     header_row: int | None = None
     footer: int | None = None
+    comments: str | None = None
+    totals: str | None = None
     encoding: str = "utf-8"
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name == "utf-8"
 
 
 @dataclass(frozen=True)
@@ -127,6 +134,8 @@ def _file(given: dict[str, Any]) -> File:
     if not isinstance(options.get("header", True), bool):
         row = require.count("dataset.header", options["header"], alternative="true', 'false")
         options |= {"header": True, "header_row": row}
+    for key in options.keys() & {"comments", "totals"}:
+        require.choice(f"dataset.{key}", options[key], ("skip", "keep"))
     if "footer" in options:
         options["footer"] = require.count("dataset.footer", options["footer"], least=0)
     file = File(**options)

@@ -1,4 +1,4 @@
-"""Refuse a design matrix that is too large, before any of it is built."""
+"""Refuse data that is too large, before it is read or built."""
 
 from gdlab.errors import InputError
 
@@ -8,16 +8,15 @@ _ALWAYS_FITS = 2**28
 
 def validate_size(rows: int, columns: int, cause: str) -> None:
     size = 8 * rows * columns
+    matrix = f"The design matrix would be {rows:,} rows × {columns:,} columns ({size / 1e9:,.2f} GB)"
     if columns > MOST_COLUMNS:
-        limit = f"the limit is {MOST_COLUMNS:,} columns"
-    elif size > _ALWAYS_FITS and size > (free := _free_memory()):
-        limit = f"{free / 1e9:,.1f} GB of memory is free"
-    else:
-        return
-    raise InputError(
-        f"The design matrix would be {rows:,} rows × {columns:,} columns ({size / 1e9:,.2f} GB), "
-        f"and {limit}. {cause}"
-    )
+        raise InputError(f"{matrix}, and the limit is {MOST_COLUMNS:,} columns. {cause}")
+    validate_memory(size, matrix, cause)
+
+
+def validate_memory(size: int, need: str, cause: str) -> None:
+    if size > _ALWAYS_FITS and size > (free := _free_memory()):
+        raise InputError(f"{need}, and {free / 1e9:,.1f} GB of memory is free. {cause}")
 
 
 def _free_memory() -> int:

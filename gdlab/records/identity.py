@@ -117,6 +117,8 @@ def _dataset(params: Params) -> dict[str, Any]:
     if values.get("path"):
         values["path"] = portable_path(str(values["path"]))
         values.pop("name", None)
+        # Stored runs lack these keys.
+        values = {key: value for key, value in values.items() if value or key not in ("comments", "totals")}
     draws_data = "function" in values and not values["function"].endswith(
         ("builtin:portland", "builtin:diabetes", "builtin:breast_cancer")
     )

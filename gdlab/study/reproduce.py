@@ -139,7 +139,8 @@ def _compare(original: Original, job: Job, result: Solution | Failure) -> Compar
         diagnosis = diagnosis.with_fix(job.problem, job.plan)
     old, new = original.record, make_record(job, result, diagnosis)
     edited_inputs = changes_since(old, job) if old else []
-    comparison = Comparison(original.name, "not_compared", None, _changes(original, new, edited_inputs), new)
+    changes = _changes(original, new, edited_inputs, job.loaded.data.notes if job.loaded.data else ())
+    comparison = Comparison(original.name, "not_compared", None, changes, new)
     if (old is None or old.outcome == "failed") and original.history is None:
         return comparison
     if isinstance(result, Failure):
@@ -174,11 +175,15 @@ def _deviation(recorded: Any, computed: Any) -> float:
     return float(np.abs(new - old).max() / (np.abs(old).max() or 1.0))
 
 
-def _changes(original: Original, new: Record, edited_inputs: Sequence[str]) -> list[str]:
+def _changes(
+    original: Original, new: Record, edited_inputs: Sequence[str], data_notes: Sequence[str]
+) -> list[str]:
     old = original.record
     if old is None:
         return []
     changes = ["the data has changed"] if "data" in edited_inputs else []
+    if changes and data_notes and (old.versions or {}).get("gdlab") != (new.versions or {}).get("gdlab"):
+        changes[0] += f", or this version of gdlab reads it differently ({' '.join(data_notes)})"
     then, now = flatten(old.config), flatten(for_json(original.config))
     if edited := sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key)):
         changes.append(f"the config has changed ({', '.join(edited)})")

@@ -95,10 +95,3 @@ def test_libsvm(load):
     assert_is_the_matrix(load(gzip.compress(text.encode()), "a.svm.gz"))
     with pytest.raises(InputError, match="2 rows × 1,000,000 columns"):
         load("1 1:1\n2 1000000:1\n", "wide.libsvm")
-
-
-@pytest.mark.parametrize("ending", ["xlsx", "parquet", "npy", "npz", "libsvm", "pkl"])
-@pytest.mark.parametrize("content", ["", "x,y\n1,2\n"])
-def test_a_file_of_another_format_is_refused(load, ending, content):
-    with pytest.raises(InputError, match=r"dataset\.format|empty"):
-        load(content, f"a.{ending}")

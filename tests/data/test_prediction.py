@@ -80,3 +80,17 @@ def test_a_file_of_labels_alone(load, write):
 def test_indices_that_a_libsvm_file_leaves_out_are_zero(load, write):
     encoding = load("1 0:1 1:2 2:3\n2 0:4\n", "train.svm").encoding
     assert encode_file(encoding, write("0 1:7\n", "new.svm"), None).tolist() == [[0, 7, 0]]
+
+
+def test_none_is_a_level_to_a_run_that_has_it_and_missing_to_others(load, write):
+    recorded = {"columns": [{"name": "k", "levels": ["Brick", ""]}], "degree": 1, "drop_first": False}
+    rows = write("k,x\nNone,1\nBrick,2\n,3\n", "new.csv")
+    assert encode_file(Encoding.from_json(recorded), rows).tolist() == [[0, 1], [1, 0], [0, 1]]
+    today = load("k,y\n" + "Brick,1\nNone,2\n,4\n" * 2, intercept=False).encoding
+    assert encode_file(today, rows).tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 1]]
+    assert today.encode_values({"k": "None"}).tolist() == [[0, 1, 0]]
+
+
+def test_a_name_recorded_with_its_comment_mark_is_found(write):
+    recorded = Encoding.from_json({"columns": ["# a", "b"], "degree": 1, "drop_first": False})
+    assert encode_file(recorded, write("# a,b\n1,2\n")).tolist() == [[1, 2]]

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from gdlab.errors import InputError
+
 
 def least_squares(data, intercept=True):
     """θ in the data's units, and J."""
@@ -44,3 +46,16 @@ def test_course_data(load, reference):
     assert least_squares(load(reference / "course/ex1data1.txt"))[1] == pytest.approx(4.476971, abs=1e-6)
     theta, _ = least_squares(load(reference / "course/ex1data2.txt"))
     assert theta == pytest.approx([89_600, 139.2, -8738], rel=1e-3)
+
+
+def test_awkward_tables(load, reference):
+    for name, table in json.loads((reference / "awkward/expected.json").read_text()).items():
+        options = dict(option.removeprefix("dataset.").split("=") for option in table["options"])
+        try:
+            data = load(reference / "awkward" / name, **options)
+        except InputError as error:
+            assert table["or_refused_naming"] in str(error)
+        else:
+            assert (len(data.y), least_squares(data)[1]) == pytest.approx(
+                (table["rows"], table["optimum_cost"])
+            )

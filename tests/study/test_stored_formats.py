@@ -1,6 +1,7 @@
 """A store written in each released format still opens, ranks, predicts and reproduces."""
 
 import gzip
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -27,6 +28,10 @@ def test_format_1(folder):
     verdicts = [run["verdict"] in ("identical", "equal") for run in answer("reproduce flats")["runs"]]
     assert verdicts == [True] * 4
     assert "momentum" in Path(gdlab("report flats").stdout.strip()).read_text()
+
+    Path("flats.csv").write_text(Path("flats.csv").read_text().replace("north", "None"))
+    (run,) = answer("reproduce d4435bd4", status=1)["runs"]
+    assert re.search("reads it differently .*'None' is a level", run["changes"][0])
 
 
 def unpacked(number, folder):

@@ -11,10 +11,10 @@ import numpy as np
 
 from gdlab.core.types import Floats, Integers
 from gdlab.data.limits import validate_size
-from gdlab.data.tables.columns import Labels, Numbers, Rows
+from gdlab.data.tables.columns import MISSING, Labels, Numbers, Rows
 from gdlab.data.tables.frames import text_cells
 from gdlab.data.tables.names import Index, distinct, listed, quoted
-from gdlab.data.tables.notation import CURRENCY, decimal_mark
+from gdlab.data.tables.notation import CURRENCY, PLURAL, decimal_mark, is_gap
 from gdlab.data.tables.table import Table
 from gdlab.errors import InputError, unknown
 
@@ -33,7 +33,11 @@ class RawColumn:
     def places(self, labels: Labels) -> Integers:
         """For each level of `labels`, its place among the known levels; -1 if it is not known."""
         known = Index(self.levels)
-        return np.array([-1 if (at := known.find(level)) is None else at for level in labels.levels])
+        # To a run that has no level NA, as none of gdlab 0.1 has, NA is a missing value.
+        levels = [
+            MISSING if is_gap(level) and known.find(level) is None else level for level in labels.levels
+        ]
+        return np.array([-1 if (at := known.find(level)) is None else at for level in levels])
 
 
 @dataclass(frozen=True)
@@ -180,7 +184,8 @@ def _new_column(raw: RawColumn, table: Table, na_values: tuple[str, ...]) -> Num
         return column
     if not isinstance(column, Numbers):
         raise table.not_numbers(position)
-    if column.unit not in ("", raw.unit) and (raw.unit or not re.fullmatch(CURRENCY, column.unit)):
+    given, trained = (re.sub(PLURAL, r"\1", unit) for unit in (column.unit, raw.unit))
+    if given not in ("", trained) and (raw.unit or not re.fullmatch(CURRENCY, column.unit)):
         known = f"in {quoted(raw.unit)}" if raw.unit else "as a plain number"
         raise InputError(
             f"{quoted(raw.name)} is given in {quoted(column.unit)}, but the run knows it {known}."

@@ -1,6 +1,5 @@
 """Decide which rows and columns make the dataset. Only training rows inform a decision."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,15 +13,14 @@ from gdlab.data.config import DatasetConfig
 from gdlab.data.dataset import Dataset
 from gdlab.data.design.encoding import Encoding, RawColumn
 from gdlab.data.design.selection import (
-    candidate_features,
-    choose_target,
+    choose_columns,
     is_declared_categorical,
     merge_spellings,
     reason_to_leave_out,
 )
 from gdlab.data.tables.columns import Column, Dates, Labels, Numbers, Rows
 from gdlab.data.tables.names import counted, listed, quoted
-from gdlab.data.tables.notation import TOTAL
+from gdlab.data.tables.notation import is_gap
 from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
@@ -72,11 +70,13 @@ class Design:
 
 
 def choose_design(table: Table, config: DatasetConfig) -> Design:
-    target, y = choose_target(table, config)
+    target, y, candidates = choose_columns(table, config)
     training, held_out = _split(len(table), config)
-    columns, left_out = _useful(table, candidate_features(table, config, target), training, config)
+    columns, left_out = _useful(table, candidates, training, config)
+    if config.features is None:
+        left_out |= {table.names[at]: "row names" for at in range(table.row_names) if at != target}
     numbers = {at: column for at, column in columns.items() if isinstance(column, Numbers)} | {target: y}
-    notes = [*table.notes, *_notes_on_form(table, numbers)]
+    notes = [*table.notes, *_notes_on_form(table, candidates | {target: y})]
 
     needed = numbers if config.missing == "drop" else {target: y}
     if missing_rows := {
@@ -168,11 +168,9 @@ def _category(
     raw = RawColumn(name, tuple(column.levels[code] for code in seen))
     baseline = f", with {quoted(raw.levels[0])} as the baseline" if config.intercept else ""
     gap = "" if raw.levels[-1] else "; a missing value is one of them"
+    if words := [level for level in raw.levels if level and is_gap(level)]:
+        gap += f"; {listed(words)} is a level, unless dataset.na_values lists it"
     notes = [f"One-hot encoded {quoted(name)}: {counted(len(seen), 'level')}{baseline}{gap}."]
-    if totals := list(filter(re.compile(TOTAL).match, raw.levels)):
-        notes.append(
-            f"Rows with {listed(totals)} in {quoted(name)} count as data: delete them if they are sums."
-        )
     if len(held_out) and (unseen := int((raw.places(column)[column.take(held_out)] < 0).sum())):
         rows = counted(unseen, "held-out row")
         notes.append(f"Set the columns of {quoted(name)} to 0 in {rows} whose level is in no training row.")
@@ -190,8 +188,12 @@ def _note_on_dropping(dropped: int, rows: int, missing_rows: dict[str, NDArray[n
     return f"Dropped {dropped:,} of {rows:,} rows for a missing number in {blame}."
 
 
-def _notes_on_form(table: Table, numbers: dict[int, Numbers]) -> list[str]:
-    forms = {table.names[at]: numbers[at].form for at in sorted(numbers) if numbers[at].form}
+def _notes_on_form(table: Table, columns: dict[int, Column]) -> list[str]:
+    forms = {
+        table.names[at]: column.form
+        for at, column in sorted(columns.items())
+        if not isinstance(column, Dates) and column.form
+    }
     return [f"Read {listed(names)} {form}." for form, names in _grouped(forms).items()]
 
 

@@ -42,6 +42,8 @@ def _ways_to_read(path: str, config: DatasetConfig | None) -> list[File]:
     alike = replace(
         trained_on, path=path, format=trained_on.format if same_kind else None, header_row=None, footer=None
     )
+    if trained_on.footer == 0:
+        alike = replace(alike, totals=alike.totals or "keep")
     return list(dict.fromkeys([alike, File(path)]))
 
 

@@ -50,6 +50,7 @@ class Labels:
 
     codes: Integers
     levels: tuple[str, ...]
+    form: str = ""
 
     def take(self, rows: Rows) -> Integers:
         return self.codes[as_index(rows)]

@@ -54,10 +54,10 @@ def join(X: Any, y: Any) -> Table:
 
 
 def text_cells(values: Iterable[object]) -> "pl.Series":
-    """Any values as text. Floats keep every digit, and None, NaN and NA are spelled as missing."""
+    """Any values as text. Floats keep every digit, and NaN and pandas' NA are spelled as missing."""
     import polars as pl
 
-    return pl.Series([str(value) for value in values], dtype=pl.String)
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
 
 
 def heading(name: object) -> str:

@@ -19,11 +19,16 @@ class Index:
     def __init__(self, names: Sequence[str]) -> None:
         self._exact = {name: position for position, name in enumerate(names)}
         self._folded: dict[str, int | None] = {}
-        for position, key in enumerate(map(fold, names)):
+        for position, key in enumerate(map(self._key, names)):
             self._folded[key] = None if key in self._folded else position
 
     def find(self, name: str) -> int | None:
-        return self._exact[name] if name in self._exact else self._folded.get(fold(name))
+        return self._exact[name] if name in self._exact else self._folded.get(self._key(name))
+
+    @staticmethod
+    def _key(name: str) -> str:
+        # A header may or may not be written as a comment.
+        return fold(name.lstrip("#% ") or name)
 
 
 def distinct(names: Sequence[str]) -> tuple[str, ...]:

@@ -3,28 +3,62 @@
 import re
 from collections.abc import Iterable
 
-USUAL_GAPS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none")
-"""In lower case."""
+GAP_MARKS = ("", "?", "#n/a", "<na>", "nan", "nat")
+"""Missing in any column. In lower case."""
+GAP_WORDS = ("na", "n/a", "none", "null")
+"""Missing among numbers. Among labels they may mean no garage, or North America."""
 
-CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF)"
 SPACE = r"[ \u00a0\u2009\u202f]"
+MINUS = r"[\-−‐‑‒–—﹣－]"
+_SIGN = rf"(?:\+|{MINUS})"
+_SYMBOL = r"[$¢£¥฿\u20a0-\u20bf]"
+_SIGN_OF_MONEY = rf"[A-Z]{{0,3}}{_SYMBOL}|USD|EUR|GBP|CHF|R[sp]\.?"
+_WORD_FOR_MONEY = (
+    r"AED|ARS|AUD|BRL|CAD|CLP|CNY|COP|CZK|DKK|EGP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN|MYR|NGN|NOK|NZD|PHP|PKR"
+    r"|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|VND|ZAR|RM|KSh|[kK]r\.?|Fr\.|zł|Kč|(?i:euro|dollar|pound|rupee)s?"
+)
+CURRENCY = f"(?:{_SIGN_OF_MONEY}|{_WORD_FOR_MONEY})"
 
 
 def _digits(decimal: str, thousands: str) -> str:
     grouped = rf"[1-9][0-9]{{0,2}}(?:(?:{SPACE}|[{thousands}'’])[0-9]{{3}})+"
     in_lakhs = rf"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}"
     whole = f"{grouped}|{in_lakhs}|[0-9]+" if thousands == "," else f"{grouped}|[0-9]+"
-    return rf"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    # 1.5D2 is Fortran's, and 1D2 is a code.
+    fraction = f"[{decimal}][0-9]+(?:[dD][0-9]+)?"
+    exponent = rf"(?:(?:[eE]| ?[×x*] ?10\^){_SIGN}?|[dD]{_SIGN})[0-9]+"
+    return rf"(?:(?:{whole})(?:{fraction}|[{decimal}])?|{fraction})(?:{exponent})?"
 
 
 DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
 """A number without its sign, by its decimal mark."""
 
-BEFORE = rf"(?:[+−(-]?(?:{CURRENCY}{SPACE}?)?|{CURRENCY}{SPACE}?[+−(-])"
-UNIT = r"(?:[%‰°$€£¥₹₩₽₺]|[^\W\d_])(?:[^\W\d]|[$/°²³.]){0,11}[23]?"
-AFTER = rf"(?:{SPACE}?{UNIT})?\)?"
-NUMBER = {mark: f"^{BEFORE}{digits}{AFTER}$" for mark, digits in DIGITS.items()}
-"""A whole cell such as -1.5, ($1,200) or 12 kg, by its decimal mark."""
+_MONEY = f"(?:(?:{_SIGN_OF_MONEY}){SPACE}?|(?:{_WORD_FOR_MONEY}){SPACE})"
+_OPENING = rf"(?:{_SIGN}{SPACE}?|\()"
+_BEFORE = f"{_MONEY}{_OPENING}|{_OPENING}?{_MONEY}?"
+_LETTERS = rf"(?:[^\W\d²³¹]|{_SYMBOL}|[/°²³.·⁻¹]|/100)*(?:\^?[23])?"
+_WORD = rf"(?:[%‰°/]|{_SYMBOL}|[^\W\d_]){_LETTERS}"
+# Later words are in lower case, which tells 12 sq ft from 12 Oak St.
+_UNIT = (
+    rf"(?:(?i:sq|square|cu|cubic|deg|degrees|us|mm|million)\.?{SPACE})?{_WORD}"
+    rf"(?:{SPACE}(?:[^\W\dA-Z_]|/|{CURRENCY}){_LETTERS}){{0,2}}"
+)
+NUMBER = {
+    mark: rf"^(?P<before>{_BEFORE})(?P<digits>{digits})(?P<after>(?:/?{MINUS}|{SPACE}?{_UNIT})?\)?)$"
+    for mark, digits in DIGITS.items()
+}
+"""A whole cell such as -1.5, ($1,200) or 12 sq ft, by its decimal mark."""
+
+PLURAL = r"([a-z]{3})s$"
+ORDINAL = r"^\d+(?:st|nd|rd|th)\b"
+NEARLY_A_NUMBER = "|".join(
+    [
+        rf"^{_SIGN}?\d[\d.,]* [a-zµμ]",  # 12 per 100k
+        r"^\D*\d+(?:[,.' ]\d{3})*[.,]\d+\D*$",  # R 12.50, tensor(1.5)
+        r"""^(?:[~≈<>≤≥=±'"\[]+|(?i:about|approx|ca)\.?)? ?-?\d[\d_]*[*†+'"\]]*$""",  # <5, 12*
+        rf"""^{_SIGN}?\d[\d.,]* ?(?:±|\+/-|\(|[×x*] ?10|\d/|'|ft) ?{_SIGN}?[\d²³⁻⁴-⁹¹]""",  # 5 ± 2, 5'11"
+    ]
+)
 
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
 _DAY = "|".join(
@@ -39,25 +73,27 @@ _DAY = "|".join(
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:[a-z]{1,4}|[+-]\d\d:?\d\d))?"
 DATE = rf"(?i)^(?:(?:{_DAY})(?:,?[ t]{_TIME})?|{_TIME}|\d{{8}}t\d{{6}}z?)$"
 
-TOTAL = r"(?i)^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|合計|итого) ?:?$"
-
 _WITH_MARK = {mark: re.compile(pattern) for mark, pattern in NUMBER.items()}
 
 
 class BadCell(Exception):
     """A cell that cannot be used. Whoever catches this knows the name of the column."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: int, problem: str, fix: str) -> None:
         super().__init__(problem)
-        self.row = row
+        self.row, self.fix = row, fix
 
 
 def is_gap(cell: str) -> bool:
-    return cell.lower() in USUAL_GAPS
+    return cell.lower() in GAP_MARKS + GAP_WORDS
 
 
 def is_number(cell: str) -> bool:
     return any(pattern.match(cell) for pattern in _WITH_MARK.values())
+
+
+def is_bare_number(cell: str) -> bool:
+    return cell[-1:].isdigit() and is_number(cell)
 
 
 def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str | None:

@@ -1,6 +1,7 @@
 """Named columns as their source stores them, each interpreted when it is first asked for."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +13,8 @@ from gdlab.data.tables.columns import Cells, Column, Numbers, Rows, all_finite, 
 from gdlab.data.tables.names import Index, distinct, listed, quoted
 from gdlab.data.tables.notation import BadCell, is_gap, is_number
 from gdlab.errors import InputError
+
+_MOST_BAD_CELLS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,8 @@ class Table:
     """The decimal mark of a number such as 1,234 that reads both ways; None if nothing tells."""
     categories: frozenset[int] = frozenset()
     """The columns that the source itself declares categorical."""
+    row_names: int = 0
+    """How many leading columns the source itself declares to name the rows."""
     matrix: Floats | None = None
     """The leading columns, if they are one C-contiguous array that can serve as X."""
     sparse: bool = False
@@ -51,13 +56,25 @@ class Table:
         return position
 
     def column(self, position: int, na_values: tuple[str, ...] = (), *, categorical: bool = False) -> Column:
-        key = (position, na_values, categorical or position in self.categories)
-        if key not in self._read:
+        return self.columns([position], na_values, categorical=[position] * categorical)[position]
+
+    def columns(
+        self, positions: Collection[int], na_values: tuple[str, ...], categorical: Collection[int]
+    ) -> dict[int, Column]:
+        """One error names every column that has a bad cell."""
+        keys = {at: (at, na_values, at in categorical or at in self.categories) for at in positions}
+        bad: dict[int, BadCell] = {}
+        for position, key in keys.items():
             try:
-                self._read[key] = self._interpret(*key)
+                self._read[key] = self._read.get(key) or self._interpret(*key)
             except BadCell as cell:
-                raise self.error(cell.row, position, str(cell)) from None
-        return self._read[key]
+                bad[position] = cell
+        if bad:
+            places = [str(self.error(cell.row, at, str(cell))) for at, cell in bad.items()][:_MOST_BAD_CELLS]
+            if others := [self.names[at] for at in bad][_MOST_BAD_CELLS:]:
+                places.append(f"Other columns with such cells: {listed(others, 100)}.")
+            raise InputError(" ".join([*places, *dict.fromkeys(cell.fix for cell in bad.values())]))
+        return {position: self._read[key] for position, key in keys.items()}
 
     def error(self, row: int, position: int, problem: str) -> InputError:
         return InputError(f"Row {self.row_numbers[row]}, column {quoted(self.names[position])}: {problem}")
@@ -103,6 +120,6 @@ def _with_gaps(column: Numbers, na_values: tuple[str, ...]) -> Numbers:
     if (infinite := np.isinf(values)).any():
         row = int(infinite.argmax())
         fix = f"Correct it, or set dataset.na_values={values[row]}."
-        raise BadCell(row, f"{values[row]} is not a finite number. {fix}")
+        raise BadCell(row, f"{values[row]} is not a finite number.", fix)
     missing_rows = np.isnan(values)
     return replace(column, missing_rows=missing_rows) if missing_rows.any() else column
