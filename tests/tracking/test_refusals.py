@@ -64,7 +64,8 @@ def test_a_second_member_gets_a_name_of_their_own_and_can_read_the_first(proxy, 
     shown = gdlab("ui synthetic")
     assert shown.stdout.startswith(f"{proxy.uri}/#/experiments/")
     assert "only read" in shown.stderr
-    assert "not logged to MLflow" in gdlab(f"report {run_id}").stderr
+    with open_store(None, create=False) as store, pytest.raises(Forbidden):
+        store.write_artifacts(run_id, {"report/report.html": b"page"})
     assert "does not let 'bob'" in gdlab("delete synthetic --yes", status=1).stderr
     assert not spooled()
 

@@ -48,7 +48,8 @@ def make_usable(client: MlflowClient, location: Path | str, experiment: Experime
         elif not client.search_runs([experiment.experiment_id], max_results=1):
             _try_a_run(client, experiment)
     if (folder := local_folder(root)) and not is_writable(folder / "run"):
-        raise Forbidden("", f"its artifacts lie in {folder}, where this user cannot write")
+        cause = f"its artifacts lie in {folder}, where this user cannot write"
+        raise Forbidden(f"The experiment '{experiment.name}' takes no runs: {cause}.", cause)
 
 
 def _set_location(uri: str, experiment_id: str, root: str) -> None:
