@@ -68,6 +68,15 @@ def test_where_two_have_it_the_user_is_told_how_to_choose(store_in, server, name
         assert len(store.runs(name)) == 1
 
 
+def test_a_server_that_hides_its_workspaces_still_opens_and_gets_none_of_it(proxy, name, caplog):
+    proxy.rule = lambda path, body: (403, b"No") if "/workspaces" in path else None
+    file = earlier_spool_for(proxy.uri).add(PendingWrite(name, [entry()]))
+    with open_store(proxy.uri, create=False) as store:
+        assert store.experiment_id(name) is None
+    assert spooled() == [file]
+    assert "unknown workspace" in caplog.text
+
+
 def test_a_store_without_workspaces_gets_all_that_the_first_release_left(postgres_uri, name):
     earlier_spool_for(postgres_uri).add(PendingWrite(name, [entry()]))
     with open_store(postgres_uri, create=False) as store:

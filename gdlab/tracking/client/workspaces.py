@@ -28,17 +28,22 @@ def claim_earlier_spool(client: MlflowClient, uri: str) -> None:
 
     @cache
     def created_ms(workspace: str, experiment: str) -> float:
-        with ServerWorkspaceContext(workspace):
-            found = client.get_experiment_by_name(experiment)
+        try:
+            with ServerWorkspaceContext(workspace):
+                found = client.get_experiment_by_name(experiment)
+        except MlflowException as error:
+            if error.error_code != "PERMISSION_DENIED":
+                raise
+            found = None
         return (found.creation_time or 0) if found and names.LAST_USED in found.tags else float("inf")
 
-    has_others = any(each != present for each in workspaces)
+    has_others = workspaces is None or any(each != present for each in workspaces)
     homes, doubtful = [present], []
     for file in files:
         with suppress(OSError, ValueError, KeyError, TypeError):  # Delivery will say that it is damaged.
             # Tags and files for stored runs follow the results before them.
             if has_others and (experiment := read_pending(file).experiment):
-                homes = [each for each in workspaces if created_ms(each, experiment) < _latest_ms(file)]
+                homes = [each for each in workspaces or [] if created_ms(each, experiment) < _latest_ms(file)]
         if homes == [present]:
             own.take(file)
         elif present in homes or not homes:
@@ -52,13 +57,15 @@ def claim_earlier_spool(client: MlflowClient, uri: str) -> None:
             own.folder.mkdir(exist_ok=True)
 
 
-def all_workspaces(client: MlflowClient) -> list[str]:
-    """Empty for a store that has none."""
+def all_workspaces(client: MlflowClient) -> list[str] | None:
+    """Empty for a store that has none, and None if it will not tell."""
     try:
         return [workspace.name for workspace in client.list_workspaces()]
     except MlflowException as error:
         if error.error_code in ("FEATURE_DISABLED", "ENDPOINT_NOT_FOUND", "INVALID_PARAMETER_VALUE"):
             return []
+        if error.error_code == "PERMISSION_DENIED":
+            return None
         raise
 
 
