@@ -101,6 +101,8 @@ class Proxy(ThreadingHTTPServer):
 
 
 class _Forwarder(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
     def forward(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if (answer := self.server.rule(self.path, body)) is None:

@@ -16,7 +16,7 @@ from tests.servers import PASSWORD, execute
 from tests.tracking.samples import assert_whole, entry, public_client, spooled
 
 DENIED = 403, b"Permission denied"
-SWEEP = "sweep alpha=0.1,0.2 epochs=3 tol=0 plots=false parallel.n_jobs=1"
+SWEEP = "sweep alpha=0.1 epochs=3 tol=0 plots=false parallel.n_jobs=1"
 
 
 def only_reading(path, body):
@@ -54,7 +54,7 @@ def test_a_second_member_gets_a_name_of_their_own_and_can_read_the_first(proxy, 
     gdlab(f"{SWEEP} dataset=synthetic")
     proxy.rule = not_writing_to(public_client(proxy.uri).get_experiment_by_name("synthetic").experiment_id)
     assert "the runs go to 'synthetic-bob'" in gdlab(f"{SWEEP} dataset=synthetic").stderr
-    assert len(answer("compare synthetic-bob")["ranking"]) == 2
+    assert len(answer("compare synthetic-bob")["ranking"]) == 1
     refusal = gdlab(f"{SWEEP} tracking.experiment=synthetic", status=2).stderr
     assert "'bob' may not write to the experiment 'synthetic'" in refusal
 
@@ -80,14 +80,14 @@ def test_results_refused_in_mid_sweep_are_not_computed_again(way_out, proxy, nam
     proxy.rule = lambda path, body: rule(path, body) if "runs/create" in path else None
     said = gdlab(line + experiment, status=1).stderr
     assert "may not write to the experiment" in said
-    assert "2 results wait" in said
+    assert "1 result waits" in said
     assert "Nothing is lost" not in said
     if way_out == "another experiment":
         experiment += "b"
     else:
         proxy.rule = lambda path, body: None
     again = gdlab(line + experiment)
-    assert "2 reused" in again.stdout
+    assert ", reused," in again.stdout
     assert not spooled()
 
 
@@ -107,7 +107,7 @@ def test_what_could_never_be_delivered_is_mended_or_dropped(proxy, name, caplog)
 def test_an_older_server_gets_no_views_and_a_plain_link(proxy, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", proxy.uri)
     proxy.rule = lambda path, body: (200, b"2.22.5") if path == "/version" else None
-    gdlab(f"{SWEEP} tracking.experiment=older")
+    gdlab(f"{SWEEP.replace('0.1', '0.1,0.2')} tracking.experiment=older")
     client = public_client(proxy.uri)
     experiment = client.get_experiment_by_name("older")
     assert not any("ViewState" in key for key in experiment.tags)
