@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from gdlab.config import secrets
 from gdlab.errors import GdlabError, Interrupted
 from gdlab.study.progress import Progress
 
@@ -39,7 +40,7 @@ def say(text: str = "", style: str | None = None) -> None:
 def notice(text: str, style: str = "yellow") -> None:
     from gdlab.tracking.redaction import redact
 
-    console(stderr=True).print(printable(redact(text)), style=style)
+    console(stderr=True).print(printable(redact(secrets.scrub(text))), style=style)
 
 
 def say_json(document: Any) -> None:
@@ -124,6 +125,7 @@ class ProgressBar(Progress):
 @contextmanager
 def explained() -> Iterator[Progress]:
     """Run a command: with a progress bar, and with one message and an exit status for what goes wrong."""
+    secrets.forget()
     bar = ProgressBar()
     try:
         try:

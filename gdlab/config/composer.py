@@ -1,6 +1,7 @@
 """Compose with Hydra once per choice of config groups, and set plain values cheaply."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -122,7 +123,9 @@ class Composer:
         )
 
     def _compose(self, texts: tuple[str, ...]) -> Composed:
-        with _explained(self._files, self._merged):
+        with _explained(self._files, self._merged), warnings.catch_warnings():
+            # Hydra then puts it last, so a file's own keys win, as its author expects.
+            warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
             config = compose(self._primary, list(texts), return_hydra_config=True)
             tree = cast(Tree, OmegaConf.to_container(config, resolve=False))
         hydra = tree.pop("hydra")

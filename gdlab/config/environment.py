@@ -13,6 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 from gdlab.config import overrides
 from gdlab.config.folders import GROUPS, calls_resolver
 from gdlab.config.keys import map_text
+from gdlab.config.secrets import Secrets, remember, scrub
 from gdlab.data import DatasetConfig
 from gdlab.errors import InputError
 from gdlab.plugins.code import is_built_in
@@ -23,7 +24,9 @@ Concealed = Mapping[tuple[str, str], Any]
 
 _OWN_KEYS = {"function", "warmup", *(field.name for field in fields(DatasetConfig))}
 _SHIELD = "\0"
-_SHORTEST_SECRET = 6
+_LABELS = (("tracking", "tags"), ("tracking", "experiment"), *((group, "name") for group in GROUPS))
+"""Keys that are stored, and work as well without the secret that they copy."""
+_REFERENCE = re.compile(r"\$\{(?!\s*oc\.(env|decode)\s*:)")
 
 
 def resolve(tree: Tree) -> tuple[Tree, Concealed]:
@@ -37,7 +40,13 @@ def resolve(tree: Tree) -> tuple[Tree, Concealed]:
         shielded = map_text(tree, lambda text: re.sub(r"(?<!\\)\$\{(?=\s*[\w.]+\s*:)", _SHIELD, text))
         sources = map_text(_resolve(shielded), lambda text: text.replace(_SHIELD, "${"))
     concealed = concealed_in(sources, resolved)
-    return _typed(resolved, sources, concealed), concealed
+    resolved = _typed(resolved, sources, concealed)
+    remember(found := secrets(resolved, concealed))
+    for section, key in _LABELS:
+        if found and isinstance(node := resolved.get(section), dict) and key in node:
+            written = tree[section][key] if isinstance(tree[section], dict) else tree[section]
+            node[key] = _without_copies(node[key], written, found)
+    return resolved, concealed
 
 
 def reveal(recorded: Tree) -> tuple[Tree, Concealed]:
@@ -50,6 +59,7 @@ def reveal(recorded: Tree) -> tuple[Tree, Concealed]:
             cause = str(error).partition("\n")[0].rpartition("interpolation: ")[2]
             raise InputError(f"The run took {group}.{key} from {source}, which fails here: {cause}") from None
         tree[group] = tree[group] | {key: _typed(value, source, concealed, f"{group}.{key}")}
+    remember(secrets(tree, concealed))
     return tree, concealed
 
 
@@ -73,12 +83,30 @@ def as_recorded(tree: Mapping[str, Any], concealed: Concealed) -> Tree:
     return recorded
 
 
-def secrets(tree: Mapping[str, Any], concealed: Concealed) -> dict[str, str]:
-    """The texts to keep out of a stored error message, each with what to write in its place."""
+def secrets(tree: Mapping[str, Any], concealed: Concealed) -> Secrets:
+    """The texts to keep out of messages and labels."""
     found = {str(tree[group][key]): f"<{group}.{key}>" for group, key in concealed if group in tree}
-    for name in re.findall(r"oc\.env:\s*(\w+)", repr(concealed)):
+    for name in re.findall(r"oc\.env\s*:\W*(\w+)", repr(concealed)):
         found[os.environ.get(name, "")] = f"<{name}>"
-    return {text: stand_in for text, stand_in in found.items() if len(text) >= _SHORTEST_SECRET}
+    return found
+
+
+def as_typed(text: str) -> Any:
+    """As if it had been typed on the command line."""
+    with suppress(InputError):
+        if not (parsed := overrides.parse(f"value={text.strip()}")).swept:
+            return parsed.choices[0]
+    return text
+
+
+def _without_copies(value: Any, written: Any, found: Secrets) -> Any:
+    """Without the secrets that it takes from other keys. What it asks of the environment itself stays."""
+    if isinstance(value, dict):
+        own = written if isinstance(written, dict) else dict.fromkeys(value, written)
+        return {key: _without_copies(item, own[key], found) for key, item in value.items()}
+    if _REFERENCE.search(str(written)) and (scrubbed := scrub(str(value), found)) != str(value):
+        return scrubbed
+    return value
 
 
 def _resolve(tree: Tree) -> Tree:
@@ -95,7 +123,5 @@ def _typed(value: Any, source: Any, concealed: Concealed, key: str = "") -> Any:
     if isinstance(value, list) and isinstance(source, list):
         return [_typed(item, own, concealed, key) for item, own in zip(value, source, strict=True)]
     if isinstance(value, str) and "${oc.env:" in str(source):
-        with suppress(InputError):
-            if not (parsed := overrides.parse(f"value={value}")).swept:
-                return parsed.choices[0]
+        return as_typed(value)
     return value

@@ -9,7 +9,7 @@ from typing import Any
 
 from hydra.core.override_parser.types import Glob
 
-from gdlab.config import hydra_keys, overrides
+from gdlab.config import harness, hydra_keys, overrides
 from gdlab.config.composer import Assignment, Composer, Point
 from gdlab.config.folders import GROUPS
 from gdlab.config.keys import flatten
@@ -80,6 +80,7 @@ def validate_used(all_grids: Sequence[Grid], found: Sequence[Point]) -> None:
             group = override.key.partition(".")[0]
             replaced = any(later.key == group for later in grid[index + 1 :])
             if override.key not in used and not (replaced and any(o.key == group for o in grid[:index])):
+                harness.validate_complete(found[0].tree)
                 raise _unknown_key(override.key, found[0])
 
 

@@ -44,11 +44,7 @@ class Harness:
 
     @classmethod
     def parse(cls, tree: Mapping[str, Any]) -> Self:
-        if missing := [key for key in KEYS if key not in tree]:
-            raise InputError(
-                f"The config has no '{missing[0]}'. A conf/config.yaml in this folder replaces gdlab's own,"
-                " so it needs all of its keys: `gdlab run --cfg job` in another folder prints them."
-            )
+        validate_complete(tree)
         tracking, parallel, tune = (_section(tree, name) for name in _SECTIONS)
         backend = require.choice("parallel.backend", parallel["backend"], ("loky", "dask"))
         if (backend == "dask") != bool(parallel["address"]):
@@ -67,6 +63,14 @@ class Harness:
             require.count("tune.seeds", tune["seeds"], most=1000),
             _tags(tracking.get("tags")),
             named=bool(name),
+        )
+
+
+def validate_complete(tree: Mapping[str, Any]) -> None:
+    if missing := [key for key in KEYS if key not in tree]:
+        raise InputError(
+            f"The config has no '{missing[0]}'. A primary config with a `defaults` list replaces gdlab's own."
+            " Remove the list, or start it with `config` in a file of another name."
         )
 
 

@@ -29,8 +29,10 @@ def merge(files: dict[str, Path], primary: str, merged: Path) -> None:
         if b"searchpath" not in content:
             content = re.sub(rb"(?m)^hydra:", f"{HYDRA_NODE}:".encode(), content)
         _write(merged, name, content)
-    if not re.search(rb"(?m)^\W?defaults\W?:", files[primary].read_bytes()):
-        _lay_over_defaults(files, primary, merged)
+    for name in (primary, "config"):  # A primary config's defaults list builds on `config`.
+        if not re.search(rb"(?m)^\W?defaults\W?:", files[name].read_bytes()):
+            return _lay_over_defaults(files, name, merged)
+    return None
 
 
 def _lay_over_defaults(files: dict[str, Path], primary: str, merged: Path) -> None:

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -87,8 +88,11 @@ def parse(text: str) -> Override:
     except HydraException as error:
         if _LIST_KEYS.fullmatch(key):
             return Override(key, [_list_of_names(value)], prefix)
+        if key == "dataset.positive" and not _HYDRA_SYNTAX.fullmatch(value):
+            return Override(key, _names(key, value), prefix)
         cause = re.sub(r"^\w+ while evaluating '.*?\)': ", "", str(error).partition("\n")[0]).rstrip(".")
-        raise InputError(f"Cannot read '{text}': {cause or 'unexpected character'}.") from error
+        hint = _quoting_hint(head, value)
+        raise InputError(f"Cannot read '{text}': {cause or 'unexpected character'}.{hint}") from error
     return Override(key, _values(text, parsed), prefix)
 
 
@@ -127,6 +131,13 @@ def validate_size(points: int) -> None:
         raise InputError(
             f"The grid has {points:,} points; the limit is {MOST_POINTS:,}. Narrow it, or use `gdlab tune`."
         )
+
+
+def _quoting_hint(head: str, value: str) -> str:
+    """Nothing for a list, a call or the like, where the mistake lies elsewhere."""
+    if not re.fullmatch(r"[+~]*[\w./@-]+", head) or re.match(r"""[\[{'"]|\w+\(|.*\$\{|$""", value):
+        return ""
+    return f" If the value is text, write {shlex.quote(f'{head}={spelled(value)}')}."
 
 
 def _names(key: str, value: str) -> list[str]:

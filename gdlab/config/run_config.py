@@ -9,6 +9,7 @@ import orjson
 
 from gdlab.config import environment, harness
 from gdlab.config.keys import flatten
+from gdlab.config.secrets import Secrets, scrub
 from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
 from gdlab.core.problems.function import Objective, parse_objective
 from gdlab.core.problems.loss import Loss
@@ -37,12 +38,10 @@ class RunConfig:
     """A digest of the YAML files that it was composed with, if they alone decide what the command gives."""
     concealed: Mapping[tuple[str, str], Any] = field(default_factory=dict, repr=False)
     """By group and argument, the values from the environment for which `tree` has their interpolations."""
-    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: Secrets = field(default_factory=dict, repr=False)
 
     def without_secrets(self, text: str) -> str:
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            text = text.replace(secret, self.secrets[secret])
-        return text
+        return scrub(text, self.secrets)
 
 
 class Parser:
@@ -55,8 +54,19 @@ class Parser:
 
     def objective(self, tree: Mapping[str, Any]) -> Objective | Loss:
         if (key := repr(node := tree.get("objective", "least_squares"))) not in self._objectives:
-            self._objectives[key] = parse_objective(node, self._load)
+            self._objectives[key] = parse_objective(self._with_numbers(node), self._load)
         return self._objectives[key]
+
+    def _with_numbers(self, node: Any) -> Any:
+        """The environment gives text, and only an objective's code tells that it is a loss, taking none."""
+        own = foreign_code({"objective": node})
+        if not own or "loss" not in vars(self._load(own[0]).function):
+            return node
+        return node | {
+            key: environment.as_typed(value)
+            for key, value in node.items()
+            if isinstance(value, str) and key not in ("name", "function")
+        }
 
     def is_regression(self, tree: Mapping[str, Any]) -> bool:
         return isinstance(self.objective(tree), Loss)

@@ -144,8 +144,9 @@ def _compare(original: Original, job: Job, result: Solution | Failure) -> Compar
     if (old is None or old.outcome == "failed") and original.history is None:
         return comparison
     if isinstance(result, Failure):
+        message = job.config.without_secrets(result.message)
         return replace(
-            comparison, verdict="different", changes=[*comparison.changes, f"it now fails: {result.message}"]
+            comparison, verdict="different", changes=[*comparison.changes, f"it now fails: {message}"]
         )
 
     pairs: list[tuple[Any, Any]] = []

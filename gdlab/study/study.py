@@ -136,7 +136,7 @@ class Study:
         if self._wants_records:
             self._records[job.key] = record
         if isinstance(ending, Failure):
-            self._progress.notice(f"Failed: {job.name}. {ending.message}")
+            self._progress.notice(f"Failed: {job.name}. {record.diagnosis}")
         elif self._plots:
             from gdlab.report.figures.progress import run_figure  # matplotlib is slow to import.
 

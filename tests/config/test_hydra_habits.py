@@ -67,6 +67,21 @@ def test_a_partial_primary_config_changes_the_defaults():
     assert found == config("run alpha=0.3 optimizer=adam dataset.validation=0.25")
 
 
+@pytest.mark.filterwarnings("error:.*_self_")
+def test_a_primary_config_builds_on_a_partial_one_and_needs_no_self():
+    write("cfg/config.yaml", "alpha: 0.3\ntol: 0.5")
+    write("cfg/mine.yaml", "defaults: [config]\ntol: 0.01")
+    found = config("run -cp cfg -cn mine plots=false")
+    assert (found["alpha"], found["tol"], found["plots"]) == (0.3, 0.01, False)
+    write("cfg/mine.yaml", "defaults: [_self_]\ntol: 0.01")
+    assert "start it with `config`" in gdlab("run -cp cfg -cn mine plots=false", 2).stderr
+
+
+def test_text_that_hydra_cannot_read_is_taken_or_shown_quoted():
+    assert config("run 'dataset.positive=<=50K'")["dataset"]["positive"] == "<=50K"
+    assert """write '+note="<=50K"'.""" in gdlab("run '+note=<=50K'", 2).stderr
+
+
 def test_interpolations(monkeypatch, folder):
     monkeypatch.setenv("A", "1e-2")
     monkeypatch.setenv("T", "007")

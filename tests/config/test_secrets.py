@@ -1,11 +1,15 @@
 """What the environment passes to the user's code is used and noticed, but never stored."""
 
+import json
 from pathlib import Path
+from urllib.parse import quote_plus
 
 import pytest
 
+from gdlab.config.request import compose_points, parse_points
+from gdlab.config.secrets import scrub
 from tests.command import answer, gdlab, winner_gives_its_result
-from tests.config.test_hydra_habits import write
+from tests.config.test_hydra_habits import config, write
 from tests.tracking.samples import public_client
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -13,6 +17,15 @@ SECRET = "s3cr3t-1234567"
 HERE = "plots=false parallel.n_jobs=1"
 
 CODE = """
+import gdlab
+
+def denied(token):
+    raise RuntimeError({"token": token})
+
+@gdlab.loss
+def scaled(z, y, k):
+    return k * (z - y) ** 2 / 2, k * (z - y), k
+
 def fetch(token, options=None):
     scale = len(token) + len(repr(options))
     return {"x": [1, 2, 3, 4], "y": [scale * y for y in (2, 3.9, 6.2, 8)]}
@@ -70,10 +83,54 @@ def test_a_datasets_token(arguments, extra, monkeypatch):
 
 def test_an_objectives_token_stays_out_of_its_name_and_its_errors():
     write("conf/objective/bowl.yaml", "function: mine.py:bowl\ntoken: ${oc.env:API_TOKEN}")
-    swept = answer(f"sweep objective=bowl init=[0] alpha=0.1,9 {HERE}", 1)
+    printed = gdlab(f"sweep objective=bowl init=[0] alpha=0.1,9 {HERE} --json", 1)
+    swept = json.loads(printed.stdout)
+    assert "key=<API_TOKEN>" in printed.stderr
     assert "key=<" in swept["runs"][1]["diagnosis"]
-    assert_nowhere(swept, gdlab("compare").output)
+    assert_nowhere(printed.output, gdlab("compare").output)
     assert winner_gives_its_result()[0]["command"]
+
+
+@pytest.mark.parametrize("secret", ["abc123xyz\n", " abc\\123'xyz", 'abc/é+123"xyz', "abc123\nxyz789"])
+def test_a_secret_is_found_however_it_is_spelled(secret):
+    in_bytes, twice = lambda text: repr(text.encode()), lambda text: repr(repr(text))
+    for spell in (str, str.strip, repr, ascii, json.dumps, quote_plus, in_bytes, twice):
+        assert scrub(f"no:{spell(secret)}.", {secret: "<T>"}).translate(dict.fromkeys(b"'\"\\b")) == "no:<T>."
+
+
+def test_a_secret_cut_short_is_found_and_a_short_value_is_left():
+    token = "".join(map(str, range(200)))
+    assert scrub(f"12 of {token:.199}…", {token: "<T>", "12": "<N>", "": "<UNSET>"}) == "12 of <T>…"
+
+
+@pytest.mark.parametrize("command", ["run", "sweep", "tune", "inspect"])
+def test_the_error_that_ends_a_command_shows_no_secret(command, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", f"{SECRET}\\\n")
+    write("conf/dataset/remote.yaml", "function: mine.py:denied\ntoken: ${oc.env:API_TOKEN}")
+    assert "{'token': '<API_TOKEN>'}" in gdlab(f"{command} dataset=remote", 2).stderr
+
+
+def test_a_label_copies_no_secret_but_may_ask_the_environment(monkeypatch):
+    monkeypatch.setenv("USER", "somebody")
+    write(
+        "conf/dataset/remote.yaml",
+        "function: mine.py:fetch\ntoken: ${oc.env:API_TOKEN}\noptions: ${oc.env:USER}",
+    )
+    found = config(
+        "run dataset=remote 'tracking.tags.a=${dataset.token}' 'tracking.tags.b=${oc.env:USER}'"
+        " 'tracking.tags.c=${seed}' 'tracking.experiment=of-${tracking.tags.a}'"
+    )["tracking"]
+    assert found["tags"] == {"a": "<API_TOKEN>", "b": "somebody", "c": 0}
+    assert found["experiment"] == "of-<API_TOKEN>"
+
+
+def test_a_loss_takes_a_number_from_the_environment(monkeypatch):
+    write("conf/objective/scaled.yaml", "function: mine.py:scaled\nk: ${oc.env:API_TOKEN}")
+    assert "must be a number, not '<API_TOKEN>'" in gdlab("run objective=scaled", 2).stderr
+    monkeypatch.setenv("API_TOKEN", "0.987654321")
+    (parsed,), _ = parse_points(compose_points(["objective=scaled"], sweep=False))
+    assert parsed.loss.parameters == {"k": 0.987654321}
+    assert parsed.params["objective.k"] == "${oc.env:API_TOKEN}"
 
 
 def test_a_changed_value_is_noticed_where_no_probe_shows_it(monkeypatch):

@@ -87,6 +87,14 @@ def test_a_classifier_predicts_probabilities_and_classes_and_draws_its_boundary(
     assert answer(f"predict {other['run_id']} hours=6 sleep=7")["predictions"] == [pytest.approx(1 - chance)]
 
 
+def test_none_is_a_class_among_text_and_missing_rows_are_named():
+    line = "inspect dataset=file dataset.path=d.csv objective=logistic dataset.positive=None"
+    write("d.csv", "x,y\n1,None\n2,Some\n4,None\n7,Some\n")
+    assert "'None' is class 1" in gdlab(line).output
+    write("d.csv", "x,y\n1,None\n2,1\n4,None\n7,1\n")
+    assert "taken as missing in 2 rows" in gdlab(line, 2).stderr
+
+
 def test_counts_are_predicted_as_their_mean():
     (run,) = answer(
         "run dataset=synthetic dataset.columns=1 dataset.response=counts objective=poisson plots=false"

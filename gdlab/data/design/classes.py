@@ -8,7 +8,7 @@ from gdlab.data.config import DatasetConfig
 from gdlab.data.dataset import Classes, Dataset
 from gdlab.data.design.selection import merge_spellings
 from gdlab.data.tables.columns import MISSING, Labels, Numbers
-from gdlab.data.tables.names import fold, listed, quoted
+from gdlab.data.tables.names import counted, fold, listed, quoted
 from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
@@ -35,6 +35,8 @@ def with_classes(table: Table, config: DatasetConfig) -> tuple[Table, Classes | 
         found = [int(value) if value.is_integer() and abs(value) < 1e15 else value for value in present]
     else:
         return table, None
+    if len(found) < 2:
+        raise _too_few(found, quoted(table.names[target]), int(np.isnan(values).sum()), config)
     positive = _positive(found, quoted(table.names[target]), config)
     y = np.where(np.isnan(values), np.nan, values == present[positive])
     negative = found[1 - positive] if len(found) == 2 else f"not {found[positive]}"
@@ -56,11 +58,20 @@ def labelled(dataset: Dataset, classes: Classes | None) -> Dataset:
     return replace(dataset, classes=classes) if classes else dataset
 
 
+def _too_few(found: list[str | float], target: str, missing: int, config: DatasetConfig) -> InputError:
+    held = f"only {listed(map(str, found))}" if found else "no values"
+    message = f"The target {target} has {held}, but the loss needs two classes."
+    if missing:
+        marker = ", or take its marker out of dataset.na_values" if config.na_values else ""
+        message += (
+            f" It was taken as missing in {counted(missing, 'row')}."
+            f" To keep those as a class, write a name such as 'other' there{marker}."
+        )
+    return InputError(message)
+
+
 def _positive(found: list[str | float], target: str, config: DatasetConfig) -> int:
     names = list(map(str, found))
-    if len(found) < 2:
-        held = f"only {listed(names)}" if names else "no values"
-        raise InputError(f"The target {target} has {held}, but the loss needs two classes.")
     if config.positive is not None:
         wanted = {"true": ("true", "1.0"), "false": ("false", "0.0")}.get(
             fold(config.positive), (fold(config.positive),)
