@@ -30,7 +30,7 @@ tol: 1.0e-6          # the gap to reach and stay within; 0 runs every epoch
 patience: 5          # for at least this many checks
 checks_per_epoch: 1
 seed: 0              # draws the order of rows, and init=random
-shuffle: true
+shuffle: true        # in each epoch; or once, replacement or false
 init: zeros          # or random, or a list
 l2: 0                # the ridge penalty
 average: false       # report the average of the run's tail

@@ -10,3 +10,4 @@ grids:   # auto allows for the steepest place; near the optimum J is far flatter
   - {optimizer: gd, alpha_scale: "1,10,30,100"}
   - {optimizer: "momentum,nesterov", alpha_scale: "1,10,30,100"}
   - {optimizer: "adagrad,adam", alpha_scale: "1,3,10,30"}
+  - {optimizer: "armijo,barzilai_borwein,polyak,cg,lbfgs,newton"}

@@ -1,4 +1,4 @@
-# Which optimizer converges soonest on diabetes, when each has its own range of α?
+# Which optimizer converges soonest on diabetes, when each that needs one has its own range of α?
 defaults:
   - override /dataset: diabetes
 
@@ -12,3 +12,6 @@ grids:
   - {optimizer: adagrad, alpha: "logspace(3,3000,7)"}
   - {optimizer: rmsprop, alpha: "logspace(0.01,1,5)"}
   - {optimizer: adam, alpha: "logspace(0.3,300,7)"}
+  - {optimizer: schedule_free, alpha: "0.1,0.3,1,2,3"}
+  - {optimizer: "svrg,saga", alpha_scale: "0.3,1,2,3,5,10"}
+  - {optimizer: "armijo,barzilai_borwein,polyak,cg,lbfgs,newton"}

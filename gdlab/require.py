@@ -11,6 +11,8 @@ import numpy as np
 from gdlab.errors import InputError, unknown
 
 Fraction = Annotated[float, {"least": 0, "below": 1}]
+Share = Annotated[float, {"above": 0, "below": 1}]
+Count = Annotated[float, {"least": 1, "most": 10**6, "whole": True}]
 Positive = Annotated[float, {"above": 0}]
 """Types for the hyperparameters of rules and schedules. Each holds bounds for `number` to enforce."""
 
@@ -28,6 +30,7 @@ def number(
     least: float | None = None,
     below: float | None = None,
     most: float | None = None,
+    whole: bool = False,
     alternative: str = "",
 ) -> float:
     """A finite number within the bounds. `alternative` names a word that the key also takes."""
@@ -39,11 +42,12 @@ def number(
             and (least is None or result >= least)
             and (below is None or result < below)
             and (most is None or result <= most)
+            and (not whole or result.is_integer())
         ):
             return result
     bounds = (("above", above), ("of at least", least), ("below", below), ("at most", most))
     wanted = " and".join(f" {word} {bound:g}" for word, bound in bounds if bound is not None)
-    raise _wrong(key, value, f"a number{wanted}", alternative)
+    raise _wrong(key, value, f"a {'whole ' * whole}number{wanted}", alternative)
 
 
 def count(key: str, value: object, *, least: int = 1, most: int = 10**12, alternative: str = "") -> int:

@@ -10,7 +10,7 @@ from gdlab.analysis.rejudging import UNKNOWN
 
 _SEARCHED = ("alpha", "batch_size", "optimizer.", "schedule.", "l2", "dataset.degree")
 _NATURAL_ENDS = {"batch_size": 1, "dataset.degree": 1}
-_COARSE_CHECKS = 10
+_COARSE_CHECKS, _CLEARLY_QUICKER = 10, 1.5
 _BUDGET = ("epochs", "tol", "patience")
 """Settings that differ only in these are no rivals."""
 
@@ -49,6 +49,8 @@ def notes(board: Board) -> list[str]:
         f"The winner has the {end} {key} tried, at the grid's edge: a better one may lie beyond."
         for key, end in _edges(board, best)
     ]
+    if quicker := _quicker(board, best):
+        found.append(quicker)
     if board.tol and _arrived_last_minute(best):
         found.append("The winner arrived just before its epochs ran out, and may not stay: try more epochs.")
     if board.tol is None and best.typical.outcome == "not_converged":
@@ -74,6 +76,21 @@ def _rivals(board: Board, best: Standing) -> list[int]:
         )
         if board.tol is None or other.converged / len(other.runs) == share
     ]
+
+
+def _quicker(board: Board, best: Standing) -> str | None:
+    """Epochs leave out what a method does with the rows. Small differences in seconds are noise."""
+    share, own = best.converged / len(best.runs), best.spread("seconds")
+    times = [
+        (spread.median, place)
+        for place, other in enumerate(board.standings, 1)
+        if other.converged / len(other.runs) == share and (spread := other.spread("seconds"))
+    ]
+    if board.by != "epochs" or own is None or min(times)[0] * _CLEARLY_QUICKER > own.median:
+        return None
+    seconds, place = min(times)
+    against = f"{seconds:.2g} s against {own.median:.2g} s"
+    return f"By seconds, #{place} comes first: {against}. See `gdlab compare --by seconds`."
 
 
 def _updates_per_epoch(standing: Standing) -> float:

@@ -12,6 +12,7 @@ from gdlab.config.harness import Harness
 from gdlab.config.overrides import Override
 from gdlab.config.run_config import Parser, RunConfig
 from gdlab.core.descent.settings import DEFAULTS, ROW_KEYS
+from gdlab.core.methods import Unsuited
 from gdlab.errors import InputError
 from gdlab.records.labels import subject_name
 
@@ -42,10 +43,19 @@ def parse_points(
         texts = [o.text(value) for o, value in usable.assignments if not o.key.startswith(_LOCAL_KEYS)]
         command = run_command(texts, source)
         version = None if folders.calls_resolver(command) else files
-        configs.append(parser.parse(usable.tree, usable.concealed, command, version))
+        try:
+            configs.append(parser.parse(usable.tree, usable.concealed, command, version))
+        except Unsuited:
+            if not _is_globbed(point) or (point is points[-1] and not configs):
+                raise
     name = shared.experiment or "+".join(sorted({subject_name(config.params) for config in configs}))[:200]
     file = first["experiment"] and folders.config_files(source).get(f"experiment/{first['experiment']}")
     return configs, replace(shared, experiment=name, question=folders.description(file) if file else "")
+
+
+def _is_globbed(point: Point) -> bool:
+    """`optimizer=glob(*)` asks for those that suit the other settings."""
+    return any(override.globbed and override.key == "optimizer" for override, _ in point.assignments)
 
 
 def run_command(overrides: Sequence[str], source: ConfigSource) -> str:
@@ -71,8 +81,7 @@ def without_data(point: Point, mixed: bool) -> Point:
             "A dataset goes with a loss, such as least_squares, not with a plain function of θ. Leave it out."
         )
     # `optimizer=glob(*)` takes in sgd and minibatch, which were not asked for by name.
-    globbed = any(override.globbed and override.key == "optimizer" for override, _ in point.assignments)
-    idle = ROW_KEYS if mixed else ["batch_size"] if globbed and "batch_size" not in keys else []
+    idle = ROW_KEYS if mixed else ["batch_size"] if _is_globbed(point) and "batch_size" not in keys else []
     unused: dict[str, Any] = {key: DEFAULTS[key] for key in idle if point.tree.get(key) != DEFAULTS[key]}
     kept = [
         item for item in point.assignments if not is_about_data(item[0].key) and item[0].key not in unused

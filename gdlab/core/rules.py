@@ -2,7 +2,8 @@
 
 Further parameters without a default are the rule's memory: arrays like θ that start at zero and are
 returned after θ. Those with a default are its hyperparameters, whose types give their bounds.
-Formulas and defaults are `torch.optim`'s. Every public function here is a built-in rule.
+Those after a star are what it asks for by name. Formulas and defaults are `torch.optim`'s, unless a paper is
+named. Every public function here is a built-in rule.
 """
 
 import numpy as np
@@ -81,3 +82,23 @@ def adam(
     square_weight = beta2 * square_weight + (1 - beta2)
     step = mean / (mean_weight * (np.sqrt(square / square_weight) + eps))
     return theta - alpha * step, mean, square, mean_weight, square_weight
+
+
+@steps(step_size.Scaled(1000, noisy_share=2))
+def polyak(
+    theta: Floats, gradient: Floats, alpha: float, c: Positive = 0.5, *, cost: float, lowest: float
+) -> Floats:
+    """θ ← θ − min((J − J*)/(c ‖∇J‖²), α) ∇J: Polyak (1969), and on batches Loizou et al. (2021)."""
+    squares = np.sum(gradient * gradient)
+    return theta - (min(max(cost - lowest, 0.0) / (c * squares), alpha) if squares > 0 else 0.0) * gradient
+
+
+@steps(step_size.Scaled(1))
+def schedule_free(
+    theta: Floats, gradient: Floats, alpha: float, reported: Floats, weights: float, beta: Fraction = 0.9
+) -> tuple[Floats, Floats, float]:
+    """Defazio et al. (2024): z ← z − α ∇J(θ); the reported x is z's mean; θ = (1 − β) z + β x."""
+    z = (theta - beta * reported) / (1 - beta) - alpha * gradient
+    weights = weights + alpha * alpha
+    reported = reported + alpha * alpha / max(weights, 1e-300) * (z - reported)
+    return (1 - beta) * z + beta * reported, reported, weights

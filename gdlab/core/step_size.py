@@ -116,6 +116,28 @@ class Unstated(GradientSteps):
 
 
 @dataclass(frozen=True)
+class Scaled(Unstated):
+    """Its `auto` is a multiple of plain descent's: `share`, or on mini-batches `noisy_share`."""
+
+    share: float
+    noisy_share: float | None = None
+
+    def auto(self, landscape: Landscape, parameters: Parameters) -> float:
+        share = self.noisy_share if landscape.noisy and self.noisy_share else self.share
+        return share / landscape.batch_curvature(landscape.curvature)
+
+
+@dataclass(frozen=True)
+class Fixed(Unstated):
+    """Its α has no units."""
+
+    alpha: float
+
+    def auto(self, landscape: Landscape, parameters: Parameters) -> float:
+        return self.alpha
+
+
+@dataclass(frozen=True)
 class Adaptive(Unstated):
     """A rule that moves each θⱼ by about α whatever the gradient's size, so α has θ's units.
 

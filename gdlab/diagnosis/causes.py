@@ -6,6 +6,7 @@ Where the cause is unknown, the finding describes the curve and claims none.
 import numpy as np
 
 from gdlab.core.descent.solution import Solution
+from gdlab.core.methods import UpdateRule
 from gdlab.core.problems.problem import Problem
 from gdlab.diagnosis import conditioning, theory
 from gdlab.diagnosis.curve import Tail
@@ -85,7 +86,7 @@ def _by_theory(solution: Solution, tol: float) -> Finding | None:
     plan, history, problem = solution.plan, solution.history, solution.problem
     if (dynamics := theory.dynamics(problem, plan)) is None:
         return None
-    mean_alpha = float(np.trapezoid(history.alpha, history.update)) / solution.trace.updates
+    mean_alpha = float(np.trapezoid(history.alpha, history.update)) / solution.trace.reads
     updates = solution.epochs * problem.m / plan.batching.batch_size  # A short batch counts by its share.
     without_noise = dynamics.gap_after(mean_alpha, updates * np.linspace(0.9, 1, 8)).max()
     mostly_noise = without_noise < np.median(Tail.level(solution).gaps) / 3
@@ -142,7 +143,11 @@ def _by_curve(solution: Solution, tol: float) -> Finding:
     crawls = gaps[-1] > gaps[0] / 2 and tail.gaps[0] - gaps[-1] >= (gaps[0] - gaps[-1]) / 4 >= 0
     crawls = crawls and bool((np.diff(gaps) <= 0).mean() > 0.9)
     # With momentum or adaptive steps, a larger α need not be faster.
-    in_proportion = understood and not plan.method.memory
+    in_proportion = (
+        understood
+        and isinstance(plan.method, UpdateRule)
+        and not (plan.method.memory or plan.method.requests)
+    )
     if (crawls or (in_proportion and settling)) and plan.alpha < (auto := plan.auto_alpha(problem)) / 2:
         claim = f"α = {plan.alpha:.4g} is too small (auto is {auto:.2g})"
         return "alpha_too_small", f"{claim}: {_unfinished(solution, tol)}"
@@ -163,8 +168,8 @@ def _hovering(solution: Solution) -> Finding:
 
 
 def _decayed(solution: Solution) -> bool:
-    alphas, updates = solution.history.alpha, solution.history.update
-    return bool(alphas[-1] < alphas.max() and np.trapezoid(alphas, updates) < alphas.max() * updates[-1] / 3)
+    alphas, epochs = solution.history.alpha, solution.history.epoch
+    return bool(alphas[-1] < alphas.max() and np.trapezoid(alphas, epochs) < alphas.max() * epochs[-1] / 3)
 
 
 def _decay(solution: Solution) -> Finding:

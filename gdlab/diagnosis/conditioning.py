@@ -37,10 +37,9 @@ def tol_for_theta(problem: Problem) -> float:
 
 def curvatures_at_optimum(problem: Problem) -> Floats | None:
     """In rising order, along the directions that the data determines. Only where J is no quadratic."""
-    hessian = None if problem.optimum is None else problem.hessian(problem.optimum)
-    if hessian is None or problem.least_squares is None:
+    if problem.quadratic or problem.optimum is None or problem.least_squares is None:
         return None
-    directions = problem.least_squares.spectrum.directions
+    hessian, directions = problem.hessian(problem.optimum), problem.least_squares.spectrum.directions
     return np.asarray(np.linalg.eigvalsh(directions @ hessian @ directions.T), dtype=np.float64)
 
 

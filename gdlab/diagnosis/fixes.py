@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from gdlab.core.descent.plan import Plan, make_plan
 from gdlab.core.descent.settings import MOST_EPOCHS, Settings
+from gdlab.core.methods import Unsuited, UpdateRule
 from gdlab.core.problems.problem import Problem
 from gdlab.diagnosis import conditioning, theory, trials
 from gdlab.diagnosis.rounding import rounded_down, rounded_up
@@ -142,7 +143,10 @@ def _by_theory(dynamics: theory.Dynamics, plan: Plan, tol: float, fix: Fix) -> O
 
 def _by_trial(problem: Problem, plan: Plan, tol: float, changes: Fix) -> Option | None:
     fix = {"schedule": "constant", "average": False} | changes
-    base = _changed(problem, plan, fix | {"alpha": "auto", "tol": tol})
+    try:
+        base = _changed(problem, plan, fix | {"alpha": "auto", "tol": tol})
+    except Unsuited:
+        return None
     constant = base.settings.schedule.constant
     if constant and not base.goal.stops_early:
         return None
@@ -226,6 +230,8 @@ def _rule_of_thumb(plan: Plan, cause: str, tol: float) -> Fix:
         fix = {"schedule": "constant"} if cause == "decayed_too_soon" else {}
     else:
         return {}
+    if not isinstance(plan.method, UpdateRule):
+        return fix | {"epochs": 10 * plan.epochs} if cause != "overshooting" else {}
     if cause == "overshooting" or plan.method.steps.rebounds:
         return {"alpha": "auto", "schedule": "cosine", "epochs": min(10 * plan.epochs, 100_000), "tol": tol}
     return fix | {"epochs": max(10 * plan.epochs, 100_000), "tol": tol}

@@ -167,8 +167,10 @@ def is_quiet(problem: Problem, plan: Plan, alpha: float, tol: float) -> bool:
     # Over a whole epoch the rows' errors cancel, along directions in which θ moves little meanwhile.
     curvatures, step = quadratic.spectrum.curvatures, gain * alpha / plan.batching.batch_size
     travel = step * curvatures * problem.m
-    at_epoch_ends = plan.batching.checks_per_epoch == 1 and plan.settings.shuffle and gain == 1
+    at_epoch_ends = plan.batching.checks_per_epoch == 1 and plan.settings.shuffle is True and gain == 1
     uncancelled = np.minimum(1, travel**2 / 6 if at_epoch_ends else travel / 2)
+    if plan.settings.shuffle == "replacement":
+        uncancelled = np.ones_like(travel)
     floor = (curvatures * uncancelled).sum() * step / 2 * quadratic.optimum_cost / quadratic.scale
     return bool(floor < tol / _FLOOR_MARGIN)
 

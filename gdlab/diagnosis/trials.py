@@ -23,9 +23,7 @@ def affordable_epochs(problem: Problem, plan: Plan, runs: int) -> int:
     """For that many trials like the plan: a fifth of a second's worth, or the plan's own within seconds."""
     batching, engine = plan.batching, plan.engine(problem)
     check = _CHECK_NS + problem.nanoseconds_per_check
-    epoch = (
-        batching.batches * (_UPDATE_NS + engine.nanoseconds_per_update) + batching.checks_per_epoch * check
-    )
+    epoch = batching.batches * (_UPDATE_NS + engine.nanoseconds_per_read) + batching.checks_per_epoch * check
     most = _MOST_NS if problem.quadratic else _MOST_NS / 5  # Without theory, more kinds of fix are tried.
     return int(max(_USUAL_NS / (runs * epoch), min(plan.epochs, most / (runs * epoch)), 1))
 
@@ -41,7 +39,7 @@ def race(problem: Problem, plans: Sequence[Plan]) -> Winner | None:
         with suppress(Exception):  # The user's code need not work with settings that the user never chose.
             while group.plans and len(winners) == found:
                 for index, trace in group.advance().items():
-                    epochs_run = trace.updates / plans[index].updates_per_epoch
+                    epochs_run = trace.reads / plans[index].batching.batches
                     if trace.convergence and not _may_be_luck(
                         plans[index], trace.convergence.epochs, epochs_run
                     ):

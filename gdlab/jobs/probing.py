@@ -4,13 +4,21 @@ Calling them shows what no digest of the code can, such as a file that they read
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from gdlab.config.run_config import RunConfig
-from gdlab.core.descent.plan import Plan
+from gdlab.core.descent.driver import descend
+from gdlab.core.descent.plan import Plan, make_plan
+from gdlab.core.descent.settings import Settings
 from gdlab.core.jit.randomness import seeded
+from gdlab.core.methods import UpdateRule
+from gdlab.core.methods.update_rule import Batch
+from gdlab.core.problems.examples import Examples
+from gdlab.core.problems.linear import LeastSquares
 from gdlab.core.problems.problem import Problem
+from gdlab.core.problems.scaling import Scaling
 from gdlab.core.schedules import Clock
 from gdlab.core.types import Floats
 from gdlab.digests import secret_digest, value_digest
@@ -71,11 +79,27 @@ def _points(count: int, size: int) -> Floats:
 
 
 def _probe_method(problem: Problem, plan: Plan) -> Floats:
+    method = plan.method
+    if not isinstance(method, UpdateRule):
+        return _probe_whole_method(plan)
     theta, *gradients = _points(4, problem.size)[:, None]
-    state = np.array([theta, *np.zeros((len(plan.method.memory), *theta.shape))])
-    for gradient in gradients:
-        state = plan.method.update(state, gradient.__sub__, [_ALPHA], [plan.hyperparameters])
+    state = np.array([theta, *np.zeros((len(method.memory), *theta.shape))])
+    given = 0.0, np.ones(problem.size), np.random.default_rng(0)
+    for step, gradient in enumerate(gradients, 1):
+        batch = Batch(gradient.__sub__, lambda thetas: 1 + np.square(thetas).sum(axis=1), step, *given)
+        state = method.update(state, batch, [_ALPHA], [plan.hyperparameters])
     return state
+
+
+def _probe_whole_method(plan: Plan) -> Floats:
+    """On a small problem of its own, so that the answer does not depend on the data."""
+    X, y = np.split(_points(4, 12).T, [3], axis=1)
+    problem = LeastSquares(Examples(X, y[:, 0], Scaling.fit(X, intercept=True)), ("a", "b", "c"))
+    given = {"batch_size": 4} if "batches" in plan.method.requests else {}
+    settings = replace(
+        Settings.parse({"alpha": _ALPHA, "epochs": 12, "tol": 0} | given), optimizer=plan.settings.optimizer
+    )
+    return np.asarray(descend(problem, [make_plan(settings, problem)])[0].log[-1])
 
 
 def _probe_schedule(problem: Problem, plan: Plan) -> Floats:

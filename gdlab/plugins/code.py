@@ -4,7 +4,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -23,6 +23,8 @@ BUILT_IN_MODULES = (
     "gdlab.core.rules",
     "gdlab.core.schedules",
     "gdlab.core.objectives",
+    "gdlab.core.stochastic",
+    "gdlab.core.full_batch",
     "gdlab.core.losses",
     "gdlab.data.builtin",
 )
@@ -75,10 +77,15 @@ class Code:
         return contexts
 
     def arguments(
-        self, group: str, given: Mapping[str, Any], skip: int = 0, numbers: bool = False
+        self,
+        group: str,
+        given: Mapping[str, Any],
+        skip: int = 0,
+        numbers: bool = False,
+        without: Collection[str] = (),
     ) -> dict[str, Any]:
         """The function's parameters after the first `skip`, with `given` laid over their defaults."""
-        values = dict(signature(self.function)[skip:])
+        values = {name: default for name, default in signature(self.function)[skip:] if name not in without}
         for key, value in given.items():
             if key not in values:
                 raise unknown("key", f"{group}.{key}", [f"{group}.{name}" for name in values])

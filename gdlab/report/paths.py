@@ -43,7 +43,7 @@ def path_of(series: Series, job: Job, history: History) -> ThetaPath:
     if complete:
         parts.append(problem.from_data_units(history.theta[history.update > covered]))
     elif covered < history.update[-1]:
-        label += f", to epoch {covered / job.plan.updates_per_epoch:,.0f}"
+        label += f", to epoch {again.epochs:,.0f}"
     path = np.vstack(parts)
     diverged = series.standing.typical.outcome == "diverged"
     return ThetaPath(label, series.color, path[thinned(len(path), 800 if noisy else 5000)], noisy, diverged)

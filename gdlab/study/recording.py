@@ -77,7 +77,7 @@ def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | N
         gap=solution.gap,
         gradient_norm=None if history.has_gap else solution.distance,
         epochs=solution.epochs,
-        updates=solution.trace.updates,
+        updates=int(history.update[-1]),
         seconds=solution.seconds,
         convergence=vars(convergence) if convergence else None,
         decades=history.decades(job.plan.goal),

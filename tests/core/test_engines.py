@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +12,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import gdlab
-from gdlab.core.descent.driver import descend
-from gdlab.core.descent.plan import make_plan
-from gdlab.core.descent.settings import Settings
-from gdlab.core.descent.solution import Solution
-from gdlab.core.methods import Method
 from tests.command import answer
-from tests.samples import PORTLAND, RULES, SCHEDULES, random_data
+from tests.samples import RULES, SCHEDULES, random_data
 
 ENGINES = ("auto", "numpy")
 
@@ -35,7 +29,8 @@ ENGINES = ("auto", "numpy")
             "schedule": st.sampled_from(SCHEDULES),
             "l2": st.sampled_from([0, 0.3]),
             "checks_per_epoch": st.sampled_from([1, 3]),
-            **dict.fromkeys(["average", "shuffle", "intercept"], st.booleans()),
+            "shuffle": st.sampled_from([True, False, "once", "replacement"]),
+            **dict.fromkeys(["average", "intercept"], st.booleans()),
         }
     ),
 )
@@ -83,22 +78,3 @@ def test_a_new_built_in_rule_is_one_function_and_one_file(folder):
     assert (
         subprocess.check_output([sys.executable, "-c", ITS_USE], text=True) == "softsign {'softness': 2.0}\n"
     )
-
-
-class Extragradient(Method):
-    reads = 2
-
-    def update(self, state, gradient, alpha, parameters):
-        theta, step = state[0], np.array(alpha)[:, None]
-        return (theta - step * gradient(theta - step * gradient(theta)))[None]
-
-
-def test_a_method_may_ask_for_any_gradients_and_pays_for_the_rows_it_reads():
-    problem = gdlab.solve(*PORTLAND, epochs=1).problem
-    given = Settings.parse({"alpha": 0.1, "epochs": 10, "tol": 0})
-    optimizer = replace(given.optimizer, method=Extragradient(given.optimizer.method.code))
-    plan = make_plan(replace(given, optimizer=optimizer), problem)
-    solution = Solution(problem, plan, descend(problem, [plan])[0])
-    assert solution.history.epoch.tolist() == [0, 2, 4, 6, 8, 10]
-    # The intercept has a curvature of 1, so each update leaves 1 − α (1 − α) of its error.
-    assert_allclose(solution.path[:, 0], PORTLAND[1].mean() * (1 - 0.91 ** np.arange(6)))

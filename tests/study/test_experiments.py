@@ -62,8 +62,25 @@ def test_momentum_beats_plain_descent_among_the_optimizers():
     best = {
         entry["config"]["optimizer"]["name"]: entry["epochs"] for entry in reversed(ranking("optimizers"))
     }
-    assert len(best) == 7
+    assert len(best) == 16
+    assert best["newton"] < best["cg"] < best["saga"] < best["momentum"]
     assert best["momentum"] < best["gd"] / 5
+
+
+def test_saga_and_svrg_go_through_the_noise_floor():
+    rows = {row["config"]["optimizer"]["name"]: row for row in reversed(ranking("variance_reduction"))}
+    assert (rows["saga"]["epochs"], rows["svrg"]["epochs"], rows["gd"]["converged"]) == (40, 59, 0)
+    assert rows["gd"]["gap"] > 1e-7
+
+
+def test_whole_methods_go_to_workers_are_reused_and_reproduce():
+    line = "sweep dataset=diabetes 'optimizer=glob([lbfgs,newton,saga])' batch_size=full parallel.n_jobs=2"
+    first = answer(line)["runs"]
+    assert [run["outcome"] for run in first] == [
+        "converged"
+    ] * 2  # Without saga, which a full batch does not suit
+    assert all(run["reused"] for run in answer(line)["runs"])
+    assert "identical to the record" in gdlab(f"reproduce {first[0]['run_id']}").stdout
 
 
 def test_updating_in_turn_is_faster_on_correlated_features():

@@ -9,17 +9,17 @@ import numpy as np
 from gdlab.core.descent import monitor, stopping
 from gdlab.core.descent.plan import Plan
 from gdlab.core.descent.solution import Convergence, Outcome, Trace
-from gdlab.core.descent.timing import seconds_per_update
-from gdlab.core.engines.engine import GROUP_SIZE, Engine
-from gdlab.core.jit.lanes import aligned
+from gdlab.core.descent.timing import seconds_per_read
+from gdlab.core.engines.engine import GROUP_SIZE, Engine, State
+from gdlab.core.methods import UpdateRule
 from gdlab.core.problems.problem import Problem
-from gdlab.core.types import Floats
+from gdlab.core.types import Floats, Integers
 
 HISTORY_CELLS = 2**20
 """A history keeps every check until it holds about this many numbers."""
 
 _SHORTEST_CHUNK_NS, _LONGEST_CHUNK_NS, _SEEDED_CHUNK_NS = 2e5, 5e7, 5e5
-_CHUNK_CELLS = 2**18
+_CHUNK_CELLS, _TABLE_CELLS = 2**18, 2**24
 _OUTCOMES: dict[int, Outcome] = {
     stopping.CONVERGED: "converged",
     stopping.NOT_CONVERGED: "not_converged",
@@ -47,10 +47,16 @@ def grouped(plans: Sequence[Plan]) -> list[list[int]]:
     alike: dict[Hashable, list[int]] = {}
     for index, plan in enumerate(plans):
         shared = (plan.method, plan.batching, plan.compiled, plan.settings.average, plan.settings.format_1)
-        # A run that draws random numbers goes alone, so that no other run takes some of them.
-        alike.setdefault(index if plan.random_code else shared, []).append(index)
-    parts = ((indices, -(-len(indices) // GROUP_SIZE)) for indices in alike.values())
+        pace = tuple(plan.hyperparameters) if plan.method.needs_batches else ()  # SVRG's snapshots
+        alike.setdefault(index if plan.goes_alone else (shared, pace), []).append(index)
+    parts = ((indices, -(-len(indices) // _group_size(plans[indices[0]]))) for indices in alike.values())
     return [indices[part::count] for indices, count in parts for part in range(count)]
+
+
+def _group_size(plan: Plan) -> int:
+    """SVRG and SAGA keep a number for each row and run."""
+    rows = plan.batching.batch_size * plan.batching.batches if plan.method.needs_batches else 1
+    return min(max(_TABLE_CELLS // rows, 1), GROUP_SIZE)
 
 
 class Group:
@@ -72,30 +78,35 @@ class Group:
         self._statuses = np.array([_new_status(plan) for plan in plans.values()], dtype=stopping.STATUS)
         self._parameters = np.array([plan.hyperparameters for plan in plans.values()])
         self._logs: dict[int, list[Floats]] = {number: [] for number in plans}
+        self._updates: dict[int, list[Integers]] = {number: [] for number in plans}
+        """The updates made by each row of a log."""
         self._dense = 1 << max(256, history_rows(problem, history_cells)).bit_length() - 1
         self._constant_alphas = all(plan.settings.schedule.constant for plan in plans.values())
-        self._budget: int = first.batching.updates_at(max(plan.last_check for plan in plans.values()))
-        self._updates = self._next_check = 0
+        self._budget: int = first.batching.reads_at(max(plan.last_check for plan in plans.values()))
+        self._reads = self._next_check = 0
         self._always_timed = always_timed
-        self._update_seconds: float | None = None
+        self._read_seconds: float | None = None
         self._engine: Engine | None = None
-        self._state = np.empty(0)
+        self._state = State(np.empty(0))
 
     @property
     def progress(self) -> float:
         """The share of the longest run's epochs that is used up."""
-        return self._updates / self._budget
+        return self._reads / self._budget
+
+    @property
+    def can_pause(self) -> bool:
+        """Whether it can be pickled now."""
+        return self._engine is None or self._engine.can_pause
 
     def start(self) -> Engine:
         """Load or compile the code, which is not solving time."""
         if self._engine is None:
             self._engine = self.first.engine(self.problem)
             if self._next_check == 0:
-                self._state = self._engine.initial_state(
-                    np.array([plan.start for plan in self.plans.values()])
-                )
-            self._state = aligned(self._state)
-            self._run_chunk(self._engine, self._updates)
+                starts = np.array([plan.start for plan in self.plans.values()])
+                self._state = self._engine.initial_state(starts, self.first.generator())
+            self._run_chunk(self._engine, self._reads)
         return self._engine
 
     def advance(self) -> dict[int, Trace]:
@@ -107,7 +118,7 @@ class Group:
             elapsed = perf_counter() - started
             self.seconds += elapsed
             self._seconds_each += elapsed / len(self.plans)
-        return self._take_ended() if self._statuses["outcome"].any() else {}
+        return self._take_ended(engine) if self._statuses["outcome"].any() else {}
 
     def __getstate__(self) -> dict[str, Any]:
         """The problem travels apart, since many groups share it."""
@@ -115,21 +126,21 @@ class Group:
 
     def _chunk_end(self, engine: Engine) -> int:
         """As far as no run can converge sooner, within the limits on time and memory."""
-        batching, statuses, now, runs = self.first.batching, self._statuses, self._updates, len(self.plans)
+        batching, statuses, now, runs = self.first.batching, self._statuses, self._reads, len(self.plans)
         if self.first.random_code:  # Each chunk is seeded anew, so it must not depend on the run's goal.
-            return min(now + 1 + int(_SEEDED_CHUNK_NS / engine.nanoseconds_per_update), self._budget)
+            return min(now + 1 + int(_SEEDED_CHUNK_NS / engine.nanoseconds_per_read), self._budget)
         arrival = np.where(statuses["arrival"] == stopping.NEVER, self._next_check, statuses["arrival"])
         earliest = np.maximum(2 * arrival, arrival + statuses["patience"] - 1)
         earliest = earliest[statuses["stops_early"] & (statuses["tol"] > 0)]
         out_of_epochs = int(statuses["last_check"].min())
-        nanoseconds = engine.nanoseconds_per_update * runs
-        wanted = batching.updates_at(int(earliest.min(initial=out_of_epochs)))
+        nanoseconds = engine.nanoseconds_per_read * runs
+        wanted = batching.reads_at(int(earliest.min(initial=out_of_epochs)))
         most_checks = _CHUNK_CELLS // (runs * (self.problem.size + monitor.FIRST_THETA))
         most_checks = min(most_checks, int(_LONGEST_CHUNK_NS / (runs * self.problem.nanoseconds_per_check)))
         limits = [
             max(wanted, now + int(_SHORTEST_CHUNK_NS / nanoseconds)),
             now + int(_LONGEST_CHUNK_NS / nanoseconds),
-            batching.updates_at(min(out_of_epochs, self._next_check + most_checks)),
+            batching.reads_at(min(out_of_epochs, self._next_check + most_checks)),
         ]
         if not self._constant_alphas:
             limits.append(now + _CHUNK_CELLS // runs)
@@ -138,18 +149,18 @@ class Group:
     def _run_chunk(self, engine: Engine, last: int) -> None:
         problem, first, batching, plans = (
             self.problem,
-            self._updates,
+            self._reads,
             self.first.batching,
             self.plans.values(),
         )
-        checks = batching.updates_at(np.arange(self._next_check, batching.checks_by(last) + 1))
+        checks = batching.reads_at(np.arange(self._next_check, batching.checks_by(last) + 1))
         with self.first.seeded(first), np.errstate(over="ignore"):
             if self._constant_alphas:
                 alphas = np.array([plan.alpha for plan in plans]).reshape(-1, 1)
             else:
-                updates = np.arange(first, last, dtype=np.float64)
-                alphas = np.array([plan.alphas(updates) for plan in plans])
-            thetas = engine.advance(self._state, self._parameters, alphas, first, last, checks)
+                reads = np.arange(first, last, dtype=np.float64)
+                alphas = np.array([plan.alphas(reads) for plan in plans])
+            thetas, updates_made = engine.advance(self._state, self._parameters, alphas, first, last, checks)
             costs, gaps = problem.measure(thetas.reshape(-1, problem.size))
         shape = thetas.shape[:2]
         log = np.empty((*shape, monitor.FIRST_THETA + problem.size))
@@ -160,34 +171,43 @@ class Group:
         for number, rows, count in zip(self.plans, log, self._statuses["logged"].tolist(), strict=True):
             if count:
                 self._logs[number].append(rows[:count].copy())
-        self._updates, self._next_check = last, self._next_check + len(checks)
+                self._updates[number].append(
+                    updates_made[rows[:count, monitor.CHECK].astype(np.int64) - self._next_check]
+                )
+        self._reads, self._next_check = last, self._next_check + len(checks)
 
-    def _take_ended(self) -> dict[int, Trace]:
+    def _take_ended(self, engine: Engine) -> dict[int, Trace]:
         batching, traces = self.first.batching, {}
         columns = (self._statuses[name].tolist() for name in ("outcome", "check", "arrival", "digest"))
         for number, outcome, check, arrival, digest in zip(list(self.plans), *columns, strict=True):
             if outcome == stopping.RUNNING:
                 continue
-            plan, convergence = self.plans.pop(number), None
-            if self._update_seconds is None and (outcome == stopping.CONVERGED or self._always_timed):
-                self._update_seconds = seconds_per_update(self.problem, plan)
-            if outcome == stopping.CONVERGED and self._update_seconds is not None:
-                updates = batching.updates_at(arrival)
-                epochs, seconds = updates / plan.updates_per_epoch, updates * self._update_seconds
-                convergence = Convergence(epochs, updates, seconds)
+            plan, convergence, update_seconds = self.plans.pop(number), None, None
+            log, updates = np.concatenate(self._logs.pop(number)), np.concatenate(self._updates.pop(number))
+            reads = batching.reads_at(check)
+            if self._read_seconds is None and (outcome == stopping.CONVERGED or self._always_timed):
+                self._read_seconds = seconds_per_read(self.problem, plan, engine)
+            if self._read_seconds is not None:
+                update_seconds = self._read_seconds * (max(reads, 1) / max(int(updates[-1]), 1))
+            if outcome == stopping.CONVERGED and self._read_seconds is not None:
+                needed = made = batching.reads_at(arrival)
+                if not isinstance(plan.method, UpdateRule):
+                    made = round(float(np.interp(arrival, log[:, monitor.CHECK], updates)))
+                convergence = Convergence(needed / batching.batches, made, needed * self._read_seconds)
             traces[number] = Trace(
                 _OUTCOMES[outcome],
-                batching.updates_at(check),
+                reads,
                 convergence,
                 self._seconds_each,
-                self._update_seconds,
+                update_seconds,
                 f"{digest:016x}",
-                np.concatenate(self._logs.pop(number)),
+                log,
+                updates,
             )
         if self.plans:
             running = self._statuses["outcome"] == stopping.RUNNING
             self._statuses, self._parameters = self._statuses[running], self._parameters[running]
-            self._state = aligned(self._state[:, running])
+            self._state = self._state.only(running)
         return traces
 
 

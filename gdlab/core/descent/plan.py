@@ -12,13 +12,16 @@ from gdlab.core.descent.settings import Settings, auto_epochs
 from gdlab.core.engines.compiled import CompiledEngine, can_compile
 from gdlab.core.engines.engine import UNSHUFFLED, Batching, Engine
 from gdlab.core.engines.numpy import NumpyEngine
-from gdlab.core.jit.randomness import seeded
-from gdlab.core.methods import Method
+from gdlab.core.engines.whole import WholeEngine
+from gdlab.core.jit.randomness import RESHUFFLED, SHUFFLED_ONCE, WITH_REPLACEMENT, seeded
+from gdlab.core.methods import Method, UpdateRule, WholeMethod
 from gdlab.core.problems.problem import Problem
 from gdlab.core.step_size import Limit
 from gdlab.core.types import Floats
 from gdlab.errors import InputError
 from gdlab.plugins.code import Code
+
+_SAMPLINGS: dict[object, int] = {"once": SHUFFLED_ONCE, "replacement": WITH_REPLACEMENT}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +44,18 @@ class Plan:
         return self.batching.noisy
 
     @property
-    def updates_per_epoch(self) -> float:
-        return self.batching.batches / self.method.reads
+    def last_check(self) -> int:
+        return self.epochs * self.batching.checks_per_epoch
 
     @property
-    def last_check(self) -> int:
-        return max(self.epochs * self.batching.checks_per_epoch // self.method.reads, 1)
+    def goes_alone(self) -> bool:
+        """So that no other run takes some of its random numbers, or has to keep its pace."""
+        method = self.method
+        return (
+            bool(self.random_code)
+            or "random" in method.requests
+            or not (method.in_groups and (self.compiled or isinstance(method, UpdateRule)))
+        )
 
     @property
     def hyperparameters(self) -> list[float]:
@@ -55,7 +64,12 @@ class Plan:
     @property
     def seed(self) -> int | None:
         """The seed, if it affects the result."""
-        matters = self.batching.order_seed != UNSHUFFLED or self.settings.init == "random" or self.random_code
+        matters = (
+            self.batching.order_seed != UNSHUFFLED
+            or self.settings.init == "random"
+            or self.random_code
+            or "random" in self.method.requests
+        )
         return self.settings.seed if matters else None
 
     @property
@@ -63,24 +77,32 @@ class Plan:
         settings, stops_early = self.settings, self.noisy or not self.method.steps.rebounds
         return Goal(settings.tol, settings.patience, self.noisy and not settings.format_1, stops_early)
 
-    def alphas(self, updates: Floats) -> Floats:
-        """The α of the update that follows each of these counts."""
-        clock = schedules.Clock(updates, self.updates_per_epoch, self.epochs)
+    def alphas(self, reads: Floats) -> Floats:
+        """The α that holds after each of these counts."""
+        clock = schedules.Clock(reads, self.batching.batches, self.epochs)
         return self.settings.schedule.alphas(self.alpha, clock, after_warmup=not self.settings.format_1)
 
     def seeded(self, update: int) -> AbstractContextManager[None]:
         return seeded(self.random_code, self.settings.seed, update)
+
+    def generator(self) -> np.random.Generator | None:
+        """For a method that asks for one. Its stream is not that of `init=random`."""
+        return np.random.default_rng([self.settings.seed, 2]) if "random" in self.method.requests else None
 
     def reads_examples(self, problem: Problem) -> bool:
         """Otherwise it takes the short cut of a quadratic's summary rows."""
         return self.noisy or not self.compiled or problem.quadratic is None
 
     def engine(self, problem: Problem, short_cut: bool = True) -> Engine:
-        shared = (self.method, self.batching, self.settings.average)
-        if not self.compiled:
-            return NumpyEngine(problem, *shared)
-        quadratic = problem.quadratic if short_cut and not self.noisy else None
-        return CompiledEngine(problem, *shared, quadratic.rows if quadratic else None)  # type: ignore[arg-type]
+        method, batching, settings = self.method, self.batching, self.settings
+        if self.compiled:
+            summary = problem.quadratic if short_cut and not self.noisy else None
+            return CompiledEngine(problem, method, batching, settings.average, summary)  # type: ignore[arg-type]
+        if isinstance(method, UpdateRule):
+            return NumpyEngine(problem, method, batching, settings.average)
+        assert isinstance(method, WholeMethod)
+        short_cut = short_cut and settings.engine == "auto"
+        return WholeEngine(problem, method, batching, self.alpha, self.alphas, self.epochs, short_cut)
 
     def auto_alpha(self, problem: Problem) -> float:
         return _auto_alpha(self.settings, problem, self.start, self.batching.batch_size, self.random_code)
@@ -101,7 +123,9 @@ def make_plan(settings: Settings, problem: Problem) -> Plan:
     noisy = batch_size < m
     checks_per_epoch = min(settings.checks_per_epoch, batches)
     order_seed = settings.seed if noisy and settings.shuffle else UNSHUFFLED
-    batching = Batching(batch_size, batches, checks_per_epoch, order_seed)
+    sampling = _SAMPLINGS.get(settings.shuffle, RESHUFFLED) if noisy else RESHUFFLED
+    batching = Batching(batch_size, batches, checks_per_epoch, order_seed, sampling)
+    method.validate(settings.optimizer.name, noisy, not schedule.constant, settings.average)
     epochs = settings.epochs or auto_epochs(
         m, noisy, problem.loss is not None and problem.loss.is_least_squares
     )
@@ -113,7 +137,7 @@ def make_plan(settings: Settings, problem: Problem) -> Plan:
     alpha = schedule.own_alpha or settings.alpha_scale * (
         settings.alpha or _auto_alpha(settings, problem, start, batch_size, random_code)
     )
-    compiled = settings.engine == "auto" and can_compile(problem, method)
+    compiled = settings.engine == "auto" and can_compile(problem, method, batching)
     plan = Plan(
         settings, batching, require.number("alpha", alpha, above=0), epochs, start, compiled, random_code
     )

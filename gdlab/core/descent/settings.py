@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
 
 from gdlab import require
-from gdlab.core import rules
 from gdlab.core.descent.schedule import Schedule
-from gdlab.core.methods import Method, method_for
+from gdlab.core.methods import MODULES, Method, method_for
 from gdlab.errors import InputError, unknown
 from gdlab.plugins import code
 from gdlab.plugins.code import CodeLoader
@@ -52,10 +51,10 @@ class Optimizer:
 
     @classmethod
     def parse(cls, value: object, load: CodeLoader) -> Self:
-        name, function, given = code.choose("optimizer", value, [rules], load)
+        name, function, given = code.choose("optimizer", value, MODULES, load)
         method = method_for(function)
-        defaults = function.arguments("optimizer", {}, skip=3 + len(method.memory))
-        values = function.arguments("optimizer", defaults | given, skip=3 + len(method.memory), numbers=True)
+        arguments = partial(function.arguments, "optimizer", skip=3, without=method.memory + method.requests)
+        values = arguments(arguments({}) | given, numbers=True)
         return cls(name, method, values)
 
 
@@ -73,7 +72,7 @@ class Settings:
     patience: int
     checks_per_epoch: int
     seed: int
-    shuffle: bool
+    shuffle: bool | str
     init: str | tuple[float, ...]
     l2: float
     average: bool
@@ -100,6 +99,12 @@ class Settings:
             given = {"batch_size": SHORTHANDS[name], **given, "optimizer": "gd"}
         for key, value in given.items():
             values[key] = _parsed(key, value, load)
+        method, name = values["optimizer"].method, values["optimizer"].name
+        if method.needs_batches and "batch_size" not in given:
+            values["batch_size"] = 1
+        method.validate(
+            name, values["batch_size"] != FULL_BATCH, not values["schedule"].constant, values["average"]
+        )
         return cls(**values)
 
 
@@ -107,7 +112,7 @@ def refuse_row_settings(settings: Settings, function: str) -> None:
     """A plain function has no rows, so these keys would be ignored."""
     for key in ROW_KEYS:
         if getattr(settings, key) != _parsed_defaults()[key]:
-            named = "batch_size (which sgd and minibatch set)" if key == "batch_size" else key
+            named = "batch_size (which some optimizers set)" if key == "batch_size" else key
             fix = "Add the penalty to the function itself." if key == "l2" else "Leave it out."
             raise InputError(
                 f"{named} applies to a dataset only, and {function} is a plain function of θ. {fix}"
@@ -142,6 +147,8 @@ def _parsed(key: str, value: Any, load: CodeLoader) -> Any:
             return require.count(key, value, most=10**6)
         case "seed":
             return require.count(key, value, least=0, most=2**63 - 1)
+        case "shuffle" if isinstance(value, str):
+            return require.choice(key, value, ("once", "replacement"))
         case "shuffle" | "average":
             return require.flag(key, value)
         case "engine":
@@ -159,7 +166,10 @@ def _parsed_defaults() -> dict[str, Any]:
 @cache
 def _named_optimizer(name: str) -> Optimizer:
     return Optimizer.parse(
-        require.choice("optimizer", name, [*code.built_ins(rules), *SHORTHANDS]), code.load
+        require.choice(
+            "optimizer", name, [*(each for module in MODULES for each in code.built_ins(module)), *SHORTHANDS]
+        ),
+        code.load,
     )
 
 

@@ -11,7 +11,7 @@ from gdlab.core.descent.history import History
 from gdlab.core.descent.plan import Plan
 from gdlab.core.problems.problem import Problem
 from gdlab.core.problems.scores import scores
-from gdlab.core.types import Floats
+from gdlab.core.types import Floats, Integers
 
 Outcome = Literal["converged", "not_converged", "diverged"]
 
@@ -23,7 +23,7 @@ class Convergence:
     epochs: float
     updates: int
     seconds: float
-    """An estimate: the updates times the measured time of one, run alone and reading its rows."""
+    """An estimate: the batches read, times the measured time of one for a run that is alone."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class Trace:
     """The driver's raw account of a run, small enough to send between processes."""
 
     outcome: Outcome
-    updates: int
+    reads: int
+    """Of one batch each."""
     convergence: Convergence | None
     seconds: float
     update_seconds: float | None
@@ -39,6 +40,8 @@ class Trace:
     digest: str
     """Of θ's bits at every check, kept in the history or not."""
     log: Floats
+    updates: Integers
+    """Those made by each row of the log."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,7 +113,7 @@ class Solution:
 
     @property
     def epochs(self) -> float:
-        return self.trace.updates / self.plan.updates_per_epoch
+        return self.trace.reads / self.plan.batching.batches
 
     @property
     def convergence(self) -> Convergence | None:
@@ -125,13 +128,13 @@ class Solution:
     def history(self) -> History:
         log, batching = self.trace.log, self.plan.batching
         checks = log[:, monitor.CHECK].astype(np.int64)
-        updates = batching.updates_at(checks)
+        reads = batching.reads_at(checks)
         with self.plan.seeded(0):
-            alphas = self.plan.alphas(updates.astype(np.float64))
+            alphas = self.plan.alphas(reads.astype(np.float64))
         return History(
             check=checks,
-            epoch=updates / self.plan.updates_per_epoch,
-            update=updates,
+            epoch=reads / batching.batches,
+            update=self.trace.updates,
             alpha=alphas,
             cost=log[:, monitor.COST],
             distance=log[:, monitor.GAP],

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 from numba.core.errors import NumbaError
 
-from gdlab.core.engines.engine import GROUP_SIZE, Batching, Engine
-from gdlab.core.engines.kernel import LOOK_AHEAD, THETA, UPDATES, kernel_for
+from gdlab.core import stochastic
+from gdlab.core.engines.engine import GROUP_SIZE, Batching, Engine, State, lowest_cost, reported_plane
+from gdlab.core.engines.kernel import UPDATES, kernel_for
+from gdlab.core.engines.kernel.workspace import LOOK_AHEAD, THETA, Facts
 from gdlab.core.jit.lanes import LANES, aligned_zeros
-from gdlab.core.methods import Method
+from gdlab.core.methods import Backtracking, Method, VarianceReduced
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.problem import Problem
+from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.types import Floats, Integers
 from gdlab.errors import InputError
 from gdlab.plugins.code import Code
@@ -19,54 +22,69 @@ from gdlab.plugins.code import Code
 _needs_whole_vectors: set[Method] = set()
 
 
-def can_compile(problem: Problem, method: Method) -> bool:
-    return problem.examples is not None and type(method) in UPDATES
+def can_compile(problem: Problem, method: Method, batching: Batching) -> bool:
+    """At full batch a line search gains nothing by it."""
+    wanted = batching.noisy or not isinstance(method, Backtracking)
+    return problem.examples is not None and type(method) in UPDATES and wanted
 
 
 class CompiledEngine(Engine):
-    """Given `summary`, a full batch's gradient comes from those few rows instead of the examples."""
+    """Given `summary`, a full batch's gradient comes from its few rows instead of the examples."""
 
     def __init__(
-        self, model: LinearModel, method: Method, batching: Batching, average: bool, summary: Floats | None
+        self, model: LinearModel, method: Method, batching: Batching, average: bool, summary: Quadratic | None
     ) -> None:
-        self._model, self._method, self._average = model, method, average
-        self._rows = np.asarray(model.examples.rows if summary is None else summary)
+        self._model, self._method = model, method
+        self._rows = np.asarray(summary.rows if summary else model.examples.rows)
         count, width = self._rows.shape
-        self._rows_per_update = min(batching.batch_size, count) if summary is None else count
-        self._row_weight = 1 / self._rows_per_update if summary is None else 1.0
-        self._order_seed, self._shuffled_epoch = batching.order_seed, np.array([-1])
-        self._order = np.arange(count + LOOK_AHEAD, dtype=np.uint32)
+        batch_size = count if summary else min(batching.batch_size, count)
+        self._facts = Facts(
+            batch_size, 1.0 if summary else 1 / batch_size, batching.order_seed, batching.sampling, average,
+            model.loss.values, summary.factor.leftover / 2 if summary else 0.0, lowest_cost(model, batching),
+        )  # fmt: skip
+        self._order, self._ordered_epoch = np.arange(count + LOOK_AHEAD, dtype=np.uint32), np.array([-1])
         self._order[count:] = 0
-        errors = max(LANES * GROUP_SIZE, self._rows_per_update)
-        self._scratch = aligned_zeros((LANES + 1 + len(method.memory)) * width + errors)
-        self._free, self._penalty = aligned_zeros(2, width)
-        self._free[: model.size], self._penalty[: model.size] = model.free, model.penalty
-        self.nanoseconds_per_update = 5 + self._rows_per_update * (
-            width / 4 + 4 * (not model.loss.is_least_squares)
-        )
+        errors = max(LANES * GROUP_SIZE, batch_size)
+        self._scratch = aligned_zeros((LANES + 1 + len(method.memory)) * width + GROUP_SIZE + errors)
+        self._masks = aligned_zeros(3, width)
+        self._masks[:, : model.size] = model.free, model.penalty, model.penalised_values
+        self.nanoseconds_per_read = 5 + batch_size * (width / 4 + 4 * (not model.loss.is_least_squares))
 
-    def initial_state(self, starts: Floats) -> Floats:
-        state = aligned_zeros(THETA + 1 + len(self._method.memory), len(starts), self._rows.shape[1])
-        state[THETA, :, : self._model.size] = starts
+    @property
+    def is_fast(self) -> bool:
+        code, method = self._method.code, self._method
+        needs_arrays = code.draws_random_numbers or code.calls_vectorized or "random" in method.requests
+        return not needs_arrays and method not in _needs_whole_vectors
+
+    def initial_state(self, starts: Floats, random: np.random.Generator | None) -> State:
+        method, (count, width), size = self._method, self._rows.shape, self._model.size
+        planes = aligned_zeros(THETA + 1 + len(method.memory), len(starts), width)
+        planes[THETA, :, :size] = planes[THETA + reported_plane(method), :, :size] = starts
         if self._model.loss.is_least_squares:
-            state[THETA, :, self._model.size] = -1.0  # Opposite y, so that one dot product gives hθ(x) − y
-        return state
+            planes[THETA, :, size] = -1.0  # Opposite y, so that one dot product gives hθ(x) − y
+        numbers = count if isinstance(method, VarianceReduced) else 4 * isinstance(method, Backtracking)
+        return State(planes, np.zeros((numbers, len(starts))), random)
 
     def advance(
-        self, state: Floats, parameters: Floats, alphas: Floats, first: int, last: int, checks: Integers
-    ) -> Floats:
-        snapshots = np.empty((len(alphas), len(checks), self._model.size))
+        self, state: State, parameters: Floats, alphas: Floats, first: int, last: int, checks: Integers
+    ) -> tuple[Floats, Integers]:
+        snapshots, made = np.empty((len(alphas), len(checks), self._model.size)), checks.copy()
+        cycle = 1 + int(parameters[0, 0]) if self._method.code.function is stochastic.svrg else 0
         self._run_kernel(
             len(alphas) == 1,
-            self._rows, self._order, self._shuffled_epoch, self._scratch, state, parameters,
-            self._free, self._penalty, alphas, checks, snapshots, self._model.loss.values,
-            self._rows_per_update, self._row_weight, self._order_seed, self._average, first, last,
+            self._rows, self._order, self._ordered_epoch, self._scratch, self._masks, state.planes,
+            state.numbers, parameters, alphas, checks, snapshots, made,
+            cycle, self._facts, state.random or 0.0, first, last,
         )  # fmt: skip
-        return snapshots
+        if cycle:  # Snapshots make no updates.
+            batches = -(-len(self._rows) // self._facts.batch_size)
+            cycles, within = np.divmod(checks, cycle * batches)
+            made = cycles * (cycle - 1) * batches + np.maximum(within - batches, 0)
+        return snapshots, made
 
     def _run_kernel(self, alone: bool, *arguments: Any) -> None:
         """A rule that treats each θⱼ alike runs in registers; any other gets arrays."""
-        method, single_row = self._method, self._rows_per_update == 1 and self._row_weight == 1
+        method, single_row = self._method, self._facts.batch_size == 1 and self._facts.row_weight == 1
         loss = self._model.loss
         if isinstance(loss.form, NumbaError):
             raise InputError(_compile_failure("loss", loss.code, str(loss.form)))
@@ -77,8 +95,7 @@ class CompiledEngine(Engine):
             single_row,
             alone,
         )
-        needs_arrays = method.code.draws_random_numbers or method.code.calls_vectorized
-        if not needs_arrays and method not in _needs_whole_vectors:
+        if self.is_fast:
             try:
                 return kernel_for(*variant, elementwise=True)(*arguments)
             except NumbaError:

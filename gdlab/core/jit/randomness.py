@@ -12,6 +12,8 @@ from gdlab.core.jit.compiling import compiled, inlined
 from gdlab.core.jit.lanes import address
 from gdlab.plugins.code import Code
 
+RESHUFFLED, SHUFFLED_ONCE, WITH_REPLACEMENT = range(3)
+
 
 @inlined
 def mix(bits):
@@ -22,9 +24,14 @@ def mix(bits):
 
 
 @inlined
-def shuffle(order, m, seed, epoch):
-    """Fisher and Yates's shuffle. It depends on the seed and the epoch alone."""
-    state = mix(mix(np.uint64(seed) + np.uint64(1)) + np.uint64(epoch))
+def draw_order(order, m, seed, epoch, sampling):
+    """Fisher and Yates's shuffle, or m independent draws. It depends on the seed and the epoch alone."""
+    state = mix(mix(np.uint64(seed) + np.uint64(1)) + np.uint64(0 if sampling == SHUFFLED_ONCE else epoch))
+    if sampling == WITH_REPLACEMENT:
+        for i in range(m):
+            state += np.uint64(0x9E3779B97F4A7C15)
+            order[i] = (mix(state) >> np.uint64(32)) * np.uint64(m) >> np.uint64(32)
+        return
     for i in range(m):
         state += np.uint64(0x9E3779B97F4A7C15)
         j = (mix(state) >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
@@ -33,9 +40,9 @@ def shuffle(order, m, seed, epoch):
 
 
 @compiled
-def row_order(m: int, seed: int, epoch: int) -> Any:
+def row_order(m: int, seed: int, epoch: int, sampling: int = RESHUFFLED) -> Any:
     order = np.zeros(m, np.uint32)
-    shuffle(address(order), m, seed, epoch)
+    draw_order(address(order), m, seed, epoch, sampling)
     return order
 
 

@@ -56,7 +56,7 @@ class PlainFunction(Problem):
         self.size = known.dimensions or len(init)
         self.names = tuple(f"theta_{j}" for j in range(self.size))
 
-    def cost(self, thetas: Floats) -> Floats:
+    def cost(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
         return np.array([self._cost_at(thetas[run]) for run in range(len(thetas))])
 
     def gradient(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:

@@ -8,10 +8,10 @@ import numpy as np
 
 from gdlab.core.hypothesis import hypothesis
 from gdlab.core.jit.compiling import one_blas_thread
+from gdlab.core.linear_algebra import gram
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.linear import LeastSquares, LinearModel
 from gdlab.core.problems.loss import AUTO, Loss
-from gdlab.core.problems.newton import gram
 from gdlab.core.problems.optimum import Optimum, Separation, best_constant, find_optimum
 from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.step_size import Landscape
@@ -75,9 +75,6 @@ class GeneralizedModel(LinearModel):
 
     def validation_cost(self, thetas: Floats) -> Floats | None:
         return self.loss.mean(self.held_out.rows, thetas) if self.held_out else None
-
-    def hessian(self, theta: Floats) -> Floats:
-        return np.asarray(self._gram(self._terms_at(theta)[2]) + np.diag(self.penalty))
 
     @cached_property
     def curvature_bound(self) -> float | None:

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from gdlab.core.hypothesis import hypothesis
+from gdlab.core.jit.compiling import one_blas_thread
+from gdlab.core.linear_algebra import gram
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
 from gdlab.core.problems.problem import ALL_ROWS, Problem
@@ -31,16 +33,14 @@ class LinearModel(Problem):
         self.examples, self.names, self.loss, self.l2, self.held_out = examples, names, loss, l2, held_out
         self.m, self.size, self.intercept = examples.count, examples.size, examples.scaling.intercept
         self.code = loss.code
-        self.penalty = np.full(self.size, float(l2))
-        """The ridge penalty's weight on each θⱼ. The intercept has none."""
-        self.penalty[: self.intercept] = 0.0
+        self.penalty = l2 * self.penalised_values
         self.free = np.ones(self.size)
         """1 for each θⱼ that may move, and 0 for that of a constant column."""
         self.free[self.intercept :] = examples.scaling.informative
 
-    def cost(self, thetas: Floats) -> Floats:
+    def cost(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
         """J(θ) = (1/m) Σ ℓ(θᵀx, y) + (l2/2) ‖θ₁…θₙ‖²"""
-        losses, _, _ = self.loss.terms(hypothesis(thetas, self.examples.X), self.examples.y)
+        losses, _, _ = self.loss.terms(hypothesis(thetas, self.examples.X[batch]), self.examples.y[batch])
         return np.asarray(losses.mean(axis=-1) + self.penalty_of(thetas))
 
     def gradient(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
@@ -48,6 +48,13 @@ class LinearModel(Problem):
         X, y = self.examples.X[batch], self.examples.y[batch]
         _, errors, _ = self.loss.terms(hypothesis(thetas, X), y)
         return np.asarray(np.vecmat(errors, X) / len(y) + self.penalty * thetas)
+
+    def hessian(self, theta: Floats) -> Floats:
+        """(1/m) Σ ℓ″(θᵀx, y) x xᵀ, and l2 on the diagonal"""
+        X, y = self.examples.X, self.examples.y
+        with one_blas_thread():
+            curvatures = np.broadcast_to(self.loss.terms(X @ theta, y)[2], y.shape)
+            return np.asarray(gram(X, curvatures) + np.diag(self.penalty))
 
     def penalty_of(self, thetas: Floats) -> Floats:
         return np.asarray((self.penalty * thetas**2).sum(axis=-1) / 2)

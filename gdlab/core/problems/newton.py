@@ -1,11 +1,11 @@
 """The optimum of a linear model with any convex loss, by a damped Newton's method."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from gdlab.core.linear_algebra import damped_solve, gram
 from gdlab.core.problems.loss import Loss
 from gdlab.core.types import Floats
 
@@ -13,7 +13,6 @@ CERTAINTY = 1e-14
 """The gap below which Newton's own estimate of it must fall: a tenth of what is promised."""
 _DAMPING = 1e-15
 """Of the Hessian's trace: about its rounding error."""
-_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -25,15 +24,6 @@ class Minimum:
     """The direction in which the cost falls for ever, if it does. `point` is then far along it."""
     whole: bool = False
     """Whether every row's cost falls that way."""
-
-
-def gram(X: Floats, weights: Floats) -> Floats:
-    """Xᵀ diag(weights) X / m, for weights of at least 0."""
-    roots, result = np.sqrt(weights), np.zeros((X.shape[1], X.shape[1]))
-    for start in range(0, len(X), _BLOCK_ROWS):
-        block = X[start : start + _BLOCK_ROWS] * roots[start : start + _BLOCK_ROWS, None]
-        result += block.T @ block
-    return result / len(X)
 
 
 class Newton:
@@ -75,7 +65,7 @@ class Newton:
             hessian = basis.T @ gram(X, curvatures) @ basis
             if not (np.isfinite(gradient).all() and np.isfinite(hessian).all()):
                 return
-            step = -_solve(hessian, self._penalty, gradient)
+            step = -damped_solve(hessian + self._penalty, gradient, _DAMPING * (np.trace(hessian) or 1.0))
             shift, decrement = X @ (basis @ step), abs(float(gradient @ step))
             yield point, z, slopes, step, shift, decrement
             if not (length := self._step_length(point, z, step, shift, decrement)):
@@ -110,14 +100,3 @@ class Newton:
         """Of the mean loss at z, as z moves by `shift`."""
         with np.errstate(all="ignore"):
             return float(np.mean(self._loss.terms(z, self._y)[1] * shift))
-
-
-def _solve(hessian: Floats, penalty: Floats, gradient: Floats) -> Floats:
-    """With as little damping as makes the matrix positive definite despite its rounding."""
-    damping = _DAMPING * (np.trace(hessian) or 1.0)
-    while True:
-        damped = hessian + penalty + damping * np.eye(len(gradient))
-        with suppress(np.linalg.LinAlgError):
-            np.linalg.cholesky(damped)
-            return np.asarray(np.linalg.solve(damped, gradient), dtype=np.float64)
-        damping *= 30

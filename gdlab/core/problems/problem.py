@@ -40,8 +40,8 @@ class Problem(ABC):
     """The function that gives the cost, if a config names one."""
 
     @abstractmethod
-    def cost(self, thetas: Floats) -> Floats:
-        """J"""
+    def cost(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
+        """J, as the examples with these indices estimate it."""
 
     @abstractmethod
     def gradient(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
@@ -86,8 +86,18 @@ class Problem(ABC):
         """What `theta_error` is a share of."""
         return 1.0
 
-    def hessian(self, theta: Floats) -> Floats | None:
-        return None
+    @property
+    def penalised_values(self) -> Floats:
+        """1 for each θⱼ that a penalty acts on, which is all but the intercept."""
+        return (np.arange(self.size) >= self.intercept).astype(np.float64)
+
+    def hessian(self, theta: Floats) -> Floats:
+        """By central differences of the gradient."""
+        steps = np.diag(1e-5 * (1 + np.abs(theta)))
+        changes = (self.gradient(theta + steps) - self.gradient(theta - steps)) / (
+            2 * steps.sum(axis=1, keepdims=True)
+        )
+        return np.asarray((changes + changes.T) / 2)
 
     @property
     def optimum(self) -> Floats | None:

@@ -58,6 +58,17 @@ class Quadratic(StaysAligned):
         excess = _half_squares(self.rows, self.penalty, thetas, self.optimum, 0.0)
         return excess + self.optimum_cost, excess / self.scale
 
+    def cost(self, theta: Floats) -> float:
+        """From the summary rows, as is `gradient`."""
+        errors, penalty = self._errors(theta), self.penalty[: self.size]
+        return float(errors @ errors + self.factor.leftover + penalty @ np.square(theta)) / 2
+
+    def gradient(self, theta: Floats) -> Floats:
+        return np.asarray(self._errors(theta) @ self.rows[:, : self.size] + self.penalty[: self.size] * theta)
+
+    def _errors(self, theta: Floats) -> Floats:
+        return np.asarray(self.rows[:, : self.size] @ theta - self.rows[:, self.size])
+
     def cost_on(self, other: Factor, thetas: Floats) -> Floats:
         """J on other examples, without the penalty."""
         rows, no_penalty = other.rows(self.scaling), np.zeros_like(self.penalty)

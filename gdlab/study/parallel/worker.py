@@ -96,7 +96,7 @@ def work(task: Task) -> Reply:
         with one_blas_thread():
             while group.plans:
                 traces |= group.advance()
-                if time.time() >= task.deadline:
+                if time.time() >= task.deadline and group.can_pause:
                     break
     except (Exception, SystemExit) as error:
         return Reply(task.ticket, traces, failure=Failure.of(error))

@@ -1,0 +1,3 @@
+# Conjugate gradients.
+name: cg
+function: gdlab.core.full_batch:cg

@@ -1,0 +1,95 @@
+"""A problem as a whole method sees it: it answers at any θ, and counts the rows that each answer reads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import thread_time
+from typing import Any
+
+import numpy as np
+
+from gdlab.core.problems.problem import ALL_ROWS, Problem
+from gdlab.core.types import Floats
+from gdlab.errors import InputError
+
+
+class OutOfEpochs(BaseException):
+    """It ends the method wherever it is, and is no Exception so that the method does not catch it."""
+
+
+class Oracle:
+    """A `batch` is any array of row numbers. Its cost and gradient are its rows' mean, plus the penalty."""
+
+    def __init__(self, problem: Problem, batch_size: int, most_rows: float, short_cut: bool) -> None:
+        self._problem, self._most_rows = problem, most_rows
+        self._quadratic = problem.quadratic if short_cut else None
+        self.m, self.size, self.batch_size = problem.m, problem.size, batch_size
+        self.is_quadratic = problem.quadratic is not None
+        self.penalised = problem.penalised_values
+        self.penalty = problem.l2 * self.penalised
+        self.lowest = problem.optimum_cost
+        self.rows_read = 0
+        self.reading_seconds = 0.0
+        """Spent on costs and gradients."""
+
+    def cost(self, theta: Floats, batch: Any = ALL_ROWS) -> float:
+        with self._reading(batch):
+            return self._cost(theta, batch)
+
+    def gradient(self, theta: Floats, batch: Any = ALL_ROWS) -> Floats:
+        with self._reading(batch):
+            return self._gradient(theta, batch)
+
+    def cost_and_gradient(self, theta: Floats, batch: Any = ALL_ROWS) -> tuple[float, Floats]:
+        """From one reading of the rows."""
+        with self._reading(batch):
+            return self._cost(theta, batch), self._gradient(theta, batch)
+
+    def hessian(self, theta: Floats) -> Floats:
+        self._count(ALL_ROWS)
+        return self._problem.hessian(np.asarray(theta))
+
+    def errors(self, theta: Floats, batch: Any = ALL_ROWS) -> Floats:
+        """ℓ′ for each row. A row's gradient is that times its `features`."""
+        X = self.features(batch)
+        assert self._problem.loss
+        assert self._problem.examples
+        with self._reading(batch):
+            return np.array(self._problem.loss.terms(X @ theta, self._problem.examples.y[batch])[1])
+
+    def features(self, batch: Any = ALL_ROWS) -> Floats:
+        """The rows of X, with x₀ = 1. They do not count again beside their `errors`."""
+        if self._problem.examples is None:
+            raise InputError("This method needs the rows of a dataset, and a plain function of θ has none.")
+        X = self._problem.examples.X[batch]
+        X.flags.writeable = False
+        return np.asarray(X)
+
+    def _cost(self, theta: Floats, batch: Any) -> float:
+        if self._quadratic and batch is ALL_ROWS:
+            return self._quadratic.cost(theta)
+        return float(self._problem.cost(np.asarray(theta, dtype=np.float64)[None], _rows(batch))[0])
+
+    def _gradient(self, theta: Floats, batch: Any) -> Floats:
+        if self._quadratic and batch is ALL_ROWS:
+            return self._quadratic.gradient(theta)
+        return np.asarray(self._problem.gradient(np.asarray(theta, dtype=np.float64)[None], _rows(batch))[0])
+
+    def _count(self, batch: Any) -> None:
+        self.rows_read += len(range(self.m)[batch]) if isinstance(batch, slice) else _size(np.asarray(batch))
+        if self.rows_read > self._most_rows:
+            raise OutOfEpochs
+
+    @contextmanager
+    def _reading(self, batch: Any) -> Iterator[None]:
+        self._count(batch)
+        started = thread_time()
+        yield
+        self.reading_seconds += thread_time() - started
+
+
+def _rows(batch: Any) -> Any:
+    return batch if isinstance(batch, slice) else np.atleast_1d(batch)
+
+
+def _size(batch: Any) -> int:
+    return int(batch.sum() if batch.dtype == bool else batch.size)
