@@ -19,7 +19,7 @@ import pytest
 from gdlab.tracking import open_store
 from gdlab.tracking.environment import configure_mlflow
 from gdlab.tracking.location import mlflow_uri
-from gdlab.ui.server import HOST, answers, free_port
+from gdlab.ui.server import HOST, answers, free_port, path_without_docker
 
 PASSWORD = "hunter2-secret"
 
@@ -56,6 +56,7 @@ class MlflowServer:
             "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
             "MLFLOW_ENABLE_WORKSPACES": str(self._workspaces),
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "PATH": path_without_docker(),
         }
         command = [sys.executable, "-m", "uvicorn", "mlflow.server.asgi:app", "--log-level", "error"]
         self._process = subprocess.Popen(

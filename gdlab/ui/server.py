@@ -38,7 +38,7 @@ def running_server(port: int, uri: str, artifact_root: str) -> Iterator[subproce
         **os.environ,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_LOGGING_LEVEL": "ERROR",
-        "PATH": _path_without_docker(),
+        "PATH": path_without_docker(),
         # What `mlflow server` passes to its workers. Unlike arguments, these are hidden from other users.
         _STORE_VARIABLE: uri,
         "_MLFLOW_SERVER_ARTIFACT_ROOT": artifact_root,
@@ -71,7 +71,7 @@ def running_server(port: int, uri: str, artifact_root: str) -> Iterator[subproce
             process.wait()  # After Ctrl-C, Popen itself would hardly wait.
 
 
-def _path_without_docker() -> str:
+def path_without_docker() -> str:
     """On finding Docker, MLflow's server would call it and remove containers."""
     folders = os.get_exec_path()
     return os.pathsep.join(folder for folder in folders if not shutil.which("docker", path=folder))
