@@ -91,7 +91,7 @@ def test_a_column_that_varies_only_in_dropped_rows_is_constant(load):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (SHOP, {"target": "kind"}, "'kind' holds text. Set dataset.target to one of 'x', 'y'"),
+        (SHOP, {"target": "kind"}, "objective=logistic can fit. Set dataset.target to one of 'x', 'y'"),
         (SHOP, {"target": "cost"}, "no column 'cost'. Set dataset.target to one of 'x', 'y'"),
         (SHOP, {"features": "z"}, "dataset.features: there is no column 'z'"),
         (SHOP, {"features": ["x", "y"]}, "'y' is the target"),

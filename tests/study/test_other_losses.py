@@ -66,6 +66,7 @@ def test_the_breast_cancer_data_is_scikit_learns():
 
 def test_a_classifier_predicts_probabilities_and_classes_and_draws_its_boundary():
     write("exams.csv", EXAMS)
+    assert "objective=logistic" in gdlab("run dataset=file dataset.path=exams.csv", 2).stderr
     (run,) = answer(f"run {ON_EXAMS}")["runs"]
     theta, run_id = run["theta"], run["run_id"]
     chance = 1 / (1 + math.exp(-(theta[0] + 6 * theta[1] + 7 * theta[2])))

@@ -70,15 +70,14 @@ def test_the_other_commands_name_it_and_go_on():
 
 
 def test_without_any_artifacts_every_command_copes():
-    line = SWEEP.replace(",0.3", "")
-    first = ids(line)
+    first = ids(SWEEP)
     shutil.rmtree("outputs/artifacts")
-    assert "2 runs are left out" in gdlab("compare --tol 1e-3").stdout
+    assert "3 runs are left out" in gdlab("compare --tol 1e-3").stdout
     assert "Not reproduced" in gdlab("reproduce portland", status=1).stderr
     assert "is missing" in gdlab("report").stderr
     [run] = answer("run alpha=0.1 plots=false")["runs"]
     assert (run["reused"], run["outcome"]) == (False, "converged")
-    assert set(ids(line)).isdisjoint(first)
+    assert set(ids(SWEEP)).isdisjoint(first)
 
 
 def test_a_lost_record_does_not_outdate_the_other_runs_of_an_objective():

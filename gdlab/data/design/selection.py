@@ -56,6 +56,7 @@ def choose_columns(table: Table, config: DatasetConfig) -> tuple[int, Numbers, d
     else:
         return target, y, columns
     default = ", the last column," if config.target is None else ""
+    content += ", which only objective=logistic can fit" if isinstance(y, Labels) else ""
     raise _no_target(table, config, f"The target {quoted(table.names[target])}{default} holds {content}")
 
 

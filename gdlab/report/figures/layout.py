@@ -86,6 +86,8 @@ def key(label: str, color: str, **style: Any) -> Key:
 
 def legend(figure: Figure, keys: Sequence[Key], *, below: bool) -> None:
     """Right of the last panel, or under the figure in as many columns as fit. The image grows to hold it."""
+    if not keys:
+        return
     size, width = matplotlib.rcParams["legend.fontsize"], figure.get_figwidth()
     if below:
         margin = 0.04 * width
