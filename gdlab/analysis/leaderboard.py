@@ -13,6 +13,7 @@ CAUSES = {
     "out_of_epochs": "out of epochs",
     "theta_not_converged": "θ still off",
     "rounding": "tol too small",
+    "kink": "loss has a kink",
     "no_movement": "never moved",
     "levelled_off": "levelled off",
     "rising": "rising",

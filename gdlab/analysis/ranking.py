@@ -199,7 +199,9 @@ def _name_apart(boards: list[Board]) -> None:
     for group in _grouped(boards, lambda board: (board.problem, board.tol)).values():
         firsts = [board.standings[0] for board in group]
         keys = [
-            key for key in Labeller([first.shown for first in firsts]).varying if key.startswith("dataset.")
+            key
+            for key in Labeller([first.shown for first in firsts]).varying
+            if key.startswith(("dataset.", "objective"))
         ]
         keys = [key for key in keys if not any(key in board.labels.varying for board in group)]
         for board, first in zip(group, firsts, strict=True) if len(group) > 1 else ():

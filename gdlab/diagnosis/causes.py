@@ -29,6 +29,8 @@ def _shortfall(solution: Solution) -> Finding | None:
     tol = solution.plan.settings.usual_tol
     if solution.outcome == "converged":
         return _lagging_theta(solution)
+    if found := _fault_of_the_loss(solution):
+        return found
     if solution.outcome == "diverged":
         cause, finding = _above_limit(solution) or _exploded(solution)
     elif not goal.tol and solution.history.arrival(goal._replace(tol=tol)) is not None:
@@ -46,6 +48,26 @@ def _shortfall(solution: Solution) -> Finding | None:
     if cause in ("out_of_epochs", "alpha_too_small", "decayed_too_soon"):
         return "badly_scaled", f"The {scaling}, and the gap is still {solution.distance:.2g}."
     return cause, f"{finding} Also, the {scaling}."
+
+
+def _fault_of_the_loss(solution: Solution) -> Finding | None:
+    """No other α would help."""
+    problem, costs = solution.problem, solution.history.cost
+    if problem.loss is None or problem.examples is None or problem.loss.code.built_in:
+        return None
+    if solution.outcome == "diverged":
+        overflow = solution.cost <= costs[0] and problem.loss.overflow(problem.examples.y)
+        return (
+            ("overflow", f"The cost was {solution.cost:.3g}, and then not finite. {overflow}")
+            if overflow
+            else None
+        )
+    if problem.optimum_cost is None and problem.loss.has_kink(problem.examples.y):
+        return "kink", (
+            "At the loss's kink the gradient need not vanish, so judge by the cost, which went from"
+            f" {costs[0]:.4g} to {costs[-1]:.6g}. See `gdlab compare --by cost`."
+        )
+    return None
 
 
 def _is_stuck(solution: Solution, tol: float) -> bool:

@@ -92,9 +92,9 @@ def separation(problem: Problem) -> str | None:
     """Why θ has no finite optimum, if it has none."""
     if (found := problem.separation) is None:
         return None
-    cause = "The classes can be separated"
-    if not found.whole:
-        rows = "are all 0" if problem.loss and problem.loss.target == "counts" else "are all of one class"
+    cause, counts = "The classes can be separated", problem.loss and problem.loss.target == "counts"
+    if counts or not found.whole:
+        rows = "are all 0" if counts else "are all of one class"
         cause = f"Some rows that {_listed(found.features, 4)} can single out {rows}"
     return f"{cause}, so θ grows without end, and the gap is to the cost's infimum. With l2, θ* is finite."
 

@@ -38,13 +38,19 @@ _raced: WeakKeyDictionary[Problem, dict[Any, Option | None]] = WeakKeyDictionary
 
 
 def needs_trials(problem: Problem, plan: Plan, cause: str) -> bool:
-    return _can_try(problem) and cause != "no_tolerance" and not theory.is_exact(problem, plan)
+    return (
+        _can_try(problem)
+        and cause not in ("no_tolerance", "overflow", "kink")
+        and not theory.is_exact(problem, plan)
+    )
 
 
 def find(problem: Problem, plan: Plan, cause: str) -> Fix:
     tol = plan.settings.usual_tol
     if cause == "no_tolerance":
         return {"tol": tol}
+    if cause in ("overflow", "kink"):
+        return {}
     if not _can_try(problem):
         return _changes(plan, _rule_of_thumb(plan, cause, max(tol, theory.rounding_floor(problem))))
     if (

@@ -1,6 +1,8 @@
 """Ranking, and what the leaderboard says about its own answer."""
 
 import io
+import sqlite3
+from contextlib import closing
 from statistics import median
 
 import pandas as pd
@@ -84,6 +86,20 @@ def test_convergence_ranks_within_a_problem_and_validation_cost_across_them():
 def test_notes(line, present, absent):
     output = gdlab(f"sweep {line}").stdout
     assert [words for words in present + absent if words in output] == present
+
+
+@pytest.mark.parametrize(("seconds", "said"), [(1.2, False), (3, True)])
+def test_the_board_says_when_another_setting_is_clearly_quicker(seconds, said):
+    winner = answer("sweep optimizer=newton,lbfgs dataset=diabetes")["ranking"][0]["run_ids"][0]
+    with closing(sqlite3.connect("outputs/mlflow.db")) as db, db:
+        update = "UPDATE latest_metrics SET value = IIF(run_uuid = ?, ?, 1) WHERE key = 'convergence/seconds'"
+        db.execute(update, (winner, seconds))
+    assert ("By seconds, #2 comes first: 1 s against" in gdlab("compare").stdout) == said
+
+
+def test_boards_are_named_by_the_parameter_of_the_loss():
+    line = "dataset=diabetes objective=huber objective.delta=1,2 l2=0,1 dataset.validation=0.3"
+    assert "diabetes objective.delta=2: by validation cost" in gdlab(f"sweep {line}").stdout
 
 
 def test_the_table_shows_what_varies_and_the_command_runs_the_winner():

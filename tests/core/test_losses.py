@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linprog, minimize
-from scipy.special import expit, huber, xlogy
+from scipy.special import expit, huber, log_ndtr, xlogy
 from sklearn import metrics
 from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import GammaRegressor, LogisticRegression, SGDClassifier
 
 import gdlab
 from gdlab.core.jit.lanes import address, load, store
@@ -323,3 +323,73 @@ def test_a_loss_that_is_not_convex_has_no_gap():
 
     result = gdlab.solve(*sample("huber"), objective=cauchy, engine="numpy")
     assert (result.outcome, result.gap, result.optimum_theta) == ("converged", None, None)
+
+
+LINE = np.array([[-2.0], [-1], [1], [2]]), [0, 0, 1, 1]
+
+
+@gdlab.loss(target="classes", link="logit")
+def as_lectured(z, y):
+    h = 1 / (1 + np.exp(-z))
+    return -y * np.log(h) - (1 - y) * np.log(1 - h), h - y, h * (1 - h)
+
+
+@gdlab.loss(link="log")
+def gamma(z, y):
+    ratio = y * np.exp(-z)
+    return ratio - np.log(ratio) - 1, 1 - ratio, ratio
+
+
+@gdlab.loss(target="classes")
+def probit(z, y):
+    sign = 2 * y - 1
+    chance = (1 + math.erf(sign * z / math.sqrt(2))) / 2
+    ratio = math.exp(-z * z / 2) / math.sqrt(2 * math.pi) / chance
+    return -math.log(chance), -sign * ratio, ratio * (ratio + sign * z)
+
+
+@gdlab.loss(target="classes")
+def hinge(z, y, power=1.0):
+    sign = 2 * y - 1
+    short, within = np.maximum(1 - sign * z, 0.0), np.where(sign * z < 1, 1.0, 0.0)
+    return short**power / power, -sign * within * short ** (power - 1), (power - 1) * within
+
+
+def fitted_plainly(X, y, objective, **settings):
+    return quietly(X, y, [{"objective": objective, "engine": "numpy", **settings}])[0]
+
+
+def test_a_loss_that_overflows_is_blamed_and_not_alpha():
+    result = fitted_plainly(*LINE, as_lectured, optimizer="momentum", alpha=30, tol=0)
+    assert result.optimum_cost is None
+    assert "as_lectured() gives" in str(result.diagnosis)
+    assert not result.diagnosis.fix
+    with pytest.raises(gdlab.InputError, match="gives inf at z = 0 and y = 800"):
+        fitted_plainly(
+            [[1], [2]], [800, 1], gdlab.loss(lambda z, y: (np.log(np.cosh(z - y)), np.tanh(z - y), 0))
+        )
+
+
+def test_losses_are_probed_only_where_they_can_be_computed():
+    X, y = sample("logistic")
+    prices = 1e5 * np.exp(X[:, 0] + X[:, 1] ** 2 / 5)
+    theirs = GammaRegressor(alpha=0, tol=1e-12, solver="newton-cholesky").fit(X, prices)
+    assert_allclose(
+        fitted_plainly(X, prices, gamma, optimizer="lbfgs").optimum_theta[1:], theirs.coef_, rtol=1e-6
+    )
+    result = fitted_plainly(X, y, probit, optimizer="lbfgs")
+    signed = (2 * y - 1)[:, None] * np.column_stack([np.ones(len(X)), X])
+    best = minimize(lambda theta: -log_ndtr(signed @ theta).mean(), np.zeros(10), tol=1e-12)
+    assert (result.outcome, result.optimum_cost) == ("converged", pytest.approx(best.fun))
+
+
+def test_a_margin_stops_theta_and_a_kink_is_named():
+    squared = fitted_plainly(*LINE, {"function": hinge, "power": 2})
+    assert (squared.outcome, squared.problem.separation, squared.diagnosis) == ("converged", None, None)
+    kinked = fitted_plainly(*sample("logistic"), hinge, l2=0.01, epochs=200)
+    assert (kinked.diagnosis.cause, kinked.diagnosis.fix) == ("kink", {})
+
+
+def test_poisson_fits_a_constant_count():
+    result = gdlab.solve(sample("poisson")[0], np.full(61, 5.0), objective="poisson", tol=1e-12)
+    assert (result.outcome, result.theta[0]) == ("converged", pytest.approx(math.log(5)))

@@ -49,7 +49,14 @@ class GeneralizedModel(LinearModel):
 
     @property
     def optimum(self) -> Floats | None:
-        return self._optimum.theta if self._optimum and not self.separation else None
+        if self._optimum is None or self.separation:
+            return None
+        past_every_margin = (
+            self.loss.target == "classes"
+            and self.loss.flattens
+            and (self.optimum_cost or 0.0) < 1e-12 * self.scale
+        )
+        return None if past_every_margin else self._optimum.theta  # Then many θ are as good.
 
     @cached_property
     def optimum_cost(self) -> float | None:
@@ -61,7 +68,9 @@ class GeneralizedModel(LinearModel):
 
     @cached_property
     def scale(self) -> float:
-        return abs(float(self.loss.mean(self.examples.rows, self._best_constant[None])[0])) or 1.0
+        """For a constant y, whose best constant leaves only rounding, it is the cost of θ = 0."""
+        theta = self._best_constant if np.ptp(self.examples.y) else np.zeros(self.size)
+        return abs(float(self.loss.mean(self.examples.rows, theta[None])[0])) or 1.0
 
     @property
     def nanoseconds_per_check(self) -> float:
@@ -86,7 +95,7 @@ class GeneralizedModel(LinearModel):
             return self._steep_landscape(start, batch_size)
         squares = self._squares_with(self.l2 / bound).landscape(start, batch_size, self.examples)
         # Without units, z has to travel about as far as it takes to halve the cost a few times.
-        travel = squares.travel if self.loss.target == "numbers" else 4 / squares.curvature**0.5
+        travel = squares.travel if self.loss.in_units_of_y else 4 / squares.curvature**0.5
         return replace(
             squares,
             curvature=bound * squares.curvature,
@@ -129,8 +138,10 @@ class GeneralizedModel(LinearModel):
     @cached_property
     def _optimum(self) -> Optimum | None:
         last = vars(self).get("_last_optimum", []) if self.l2 else []
-        usual = self.least_squares.optimum if self.loss.target == "numbers" else self._best_constant
+        usual = self.least_squares.optimum if self.loss.in_units_of_y else self._best_constant
         found = find_optimum(self, last[0] if last else usual)
+        if found and not np.isfinite(self._cost(found.theta[None])[0]):
+            return None
         if found and self.l2:
             last[:] = [found.theta]
         return found

@@ -31,7 +31,7 @@ class Newton:
 
     def __init__(self, X: Floats, y: Floats, basis: Floats, penalty: Floats, loss: Loss) -> None:
         self._X, self._y, self._basis, self._penalty, self._loss = X, np.array(y), basis, penalty, loss
-        self._may_escape = loss.target != "numbers" and not penalty.any()
+        self._may_escape = loss.target != "numbers" and not penalty.any() and not loss.flattens
 
     def minimum(self, start: Floats, scale: float | None) -> Minimum | None:
         """None if it cannot be certified. `scale` is the J − J* of a gap of 1, by default J itself."""

@@ -23,7 +23,7 @@ def scores(problem: Problem, theta: Floats) -> dict[str, float]:
 def _scores(problem: Problem, examples: Examples, theta: Floats) -> dict[str, float]:
     assert problem.loss and problem.least_squares
     target, link = problem.loss.target, problem.loss.link
-    if (target, link) == ("numbers", "identity"):  # In closed form, without reading the rows
+    if problem.loss.in_units_of_y:  # In closed form, without reading the rows
         errors = 2 * problem.least_squares.cost_on(examples.factor, theta[None])[0]
         return _squared(errors, examples.factor.y_std**2)
     z, y = hypothesis(theta, examples.X), examples.y
@@ -31,7 +31,8 @@ def _scores(problem: Problem, examples: Examples, theta: Floats) -> dict[str, fl
         return {"accuracy": np.mean((z > 0) == y), "auc": _auc(z, y)}
     predictions = LINKS[link](z)
     if target == "counts":
-        return {"deviance": 2 * losses.poisson(z if link == "log" else np.log(predictions), y)[0].sum()}
+        halves = losses.poisson(z if link == "log" else np.log(predictions), y)[0]
+        return {"deviance": max(2 * halves.sum(), 0.0)}
     return _squared(float(np.mean((predictions - y) ** 2)), float(np.var(y)))
 
 
