@@ -6,7 +6,7 @@ Where the cause is unknown, the finding describes the curve and claims none.
 import numpy as np
 
 from gdlab.core.descent.solution import Solution
-from gdlab.core.methods import UpdateRule
+from gdlab.core.methods import UpdateRule, VarianceReduced
 from gdlab.core.problems.problem import Problem
 from gdlab.diagnosis import conditioning, theory
 from gdlab.diagnosis.curve import Tail
@@ -179,7 +179,8 @@ def _by_curve(solution: Solution, tol: float) -> Finding:
 
 
 def _hovering(solution: Solution) -> Finding:
-    plan, noisy = solution.plan, solution.plan.noisy or bool(solution.plan.random_code)
+    plan = solution.plan
+    noisy = (plan.noisy or bool(plan.random_code)) and not isinstance(plan.method, VarianceReduced)
     opening = "Stuck at the noise floor" if noisy else "The steps keep overshooting"
     goal = f", where tol is {plan.settings.tol:g}" if plan.settings.tol else ""
     tail = Tail.level(solution)

@@ -241,3 +241,9 @@ def idle(problem, theta, alpha):
 def test_a_mistaken_method_is_named(optimizer, message):
     with pytest.raises(gdlab.InputError, match=re.escape(message)):
         gdlab.solve(*DIABETES, optimizer=optimizer)
+
+
+def test_saga_has_no_noise_floor_to_blame():
+    result = logistic("saga", alpha=3, epochs=300, tol=1e-6)
+    assert result.diagnosis.cause == "overshooting"
+    assert logistic("saga", tol=1e-6, **result.diagnosis.fix).convergence
