@@ -12,6 +12,7 @@ MOST_FEATURED = 7
 MOST_CHARTED = 10
 """How many runs MLflow's charts draw unasked."""
 _PALETTE = palette(MOST_CHARTED + 1)
+_SIZE, _FRACTION = re.compile(r"[\d,]+ × [\d,]+"), re.compile(r"(?<==)-?\d+\.\d+(?:e[-+]\d+)?(?!\S)")
 _STOPPING_KEYS = ("epochs", "checks_per_epoch", "patience", "tol")
 
 
@@ -30,19 +31,21 @@ def short_titles(boards: Sequence[Board]) -> list[str]:
     several_tols = len({board.tol for board in boards}) > 1
     parts = [
         [
-            *re.split(r" \(|, |\) ?", board.problem),
+            *re.split(r" \(|, |\) ?| (?=[\w.]+=)", board.problem),
             f"tol={board.tol:g}" if several_tols and board.tol is not None else "",
         ]
         for board in boards
     ]
-    shared = set.intersection(*map(set, parts))
-    short = [[part for part in own if part and part not in shared] for own in parts]
-    shorter = [[part for part in own if not re.fullmatch(r"[\d,]+ × [\d,]+", part)] for own in short]
-    chosen = shorter if len(set(map(tuple, shorter))) == len(boards) else short
-    return [
-        " ".join(own) or (whole[0] if len(boards) > 1 else "")
-        for own, whole in zip(chosen, parts, strict=True)
-    ]
+    subjects, titles = {own[0] for own in parts}, []
+    for own in parts:
+        alike = [other for other in parts if other[0] == own[0]]  # Their names tell the others apart.
+        shared = set.intersection(*map(set, alike))
+        sizeless = {tuple(part for part in other if not _SIZE.fullmatch(part)) for other in alike}
+        if len(sizeless) == len(alike):
+            shared |= set(filter(_SIZE.fullmatch, own))
+        words = [own[0]] * (len(subjects) > 1) + [part for part in own if part and part not in shared]
+        titles.append(" ".join(words) or (own[0] if len(boards) > 1 else ""))
+    return _rounded(titles)
 
 
 def featured(board: Board) -> list[Standing]:
@@ -87,6 +90,18 @@ def colors(boards: Sequence[Board]) -> dict[Standing, str]:
 def family(standing: Standing) -> str:
     """The same for settings that differ only in α."""
     return repr(sorted(item for item in standing.params.items() if item[0] not in ("alpha", "alpha_scale")))
+
+
+def _rounded(titles: list[str]) -> list[str]:
+    """To three digits, or as many as tell their numbers apart."""
+    numbers = {text for title in titles for text in _FRACTION.findall(title)}
+    short = {text: text for text in numbers}
+    for digits in range(3, 12):
+        tried = {text: f"{float(f'{float(text):.{digits}g}'):.12g}" for text in numbers}
+        if len(set(tried.values())) == len(numbers):
+            short = tried
+            break
+    return [_FRACTION.sub(lambda found: short[found[0]], title) for title in titles]
 
 
 def _distinct(labels: Sequence[dict[str, str]]) -> int:

@@ -33,7 +33,7 @@ def publish(store: Store, experiment: str, chosen: selection.Selection | None = 
         ranking = rank_selection(chosen, store).in_place_of(ranking)
     if not ranking.boards:
         return ranking
-    table = rows.rows_of(ranking.boards)
+    table = rows.rows_of(ranking.boards, ranking.outdated)
     wanted = [(run, rows.set_aside(run)) for run in chosen.dropped]
     for row in table:
         shown = rows.wanted(row)

@@ -11,7 +11,7 @@ from gdlab.records.run import Run
 
 MOST_NUMBERED = 500
 """A new winner renames every numbered row, which on a server takes a call for each."""
-_LONGEST_TITLE = 14
+_LONGEST_SUBJECT = 9
 _DIGITS = {"epochs": 10, "val_cost": 10, "gap": 3}  # MLflow cuts a long number off, with its exponent.
 _UNPLACED: dict[str, str | None] = dict.fromkeys([names.ROW, names.RANK, names.BOARD, names.RESULT])
 
@@ -30,14 +30,16 @@ class Row:
     color: str | None
 
 
-def rows_of(boards: Sequence[Board]) -> list[Row]:
-    """In the view's order: the charted settings, then the rest of each board."""
+def rows_of(boards: Sequence[Board], outdated: bool = False) -> list[Row]:
+    """In the view's order: the winners, the other charted settings, then the rest of each board."""
     colors, rows = looks.colors(boards), []
     ranks = {standing: rank for rank, standing in enumerate(_numbered(boards), 1)}
-    for number, (board, title) in enumerate(zip(boards, looks.short_titles(boards), strict=True), 1):
+    for number, (board, title) in enumerate(zip(boards, _titles(boards), strict=True), 1):
         listed, heading = set(looks.listed(board)), f"{number}: {leaderboard.title(board)}"
-        for place, (each, label) in enumerate(zip(board.standings, _labels(board), strict=True), 1):
-            name = " ".join(filter(None, [f"#{place}" if each in ranks else "", _clipped(title), label]))
+        labels = _labels(board, title, cramped=bool(title) or outdated)
+        for place, (each, label) in enumerate(zip(board.standings, labels, strict=True), 1):
+            mark = "outdated" if outdated else f"#{place}" if each in ranks else ""
+            name = " ".join(filter(None, [mark, title, label]))
             rows.append(Row(each, heading, name[:200], ranks.get(each), each in listed, colors.get(each)))
     return sorted(rows, key=lambda row: row.rank or len(rows))
 
@@ -76,18 +78,24 @@ def result(standing: Standing) -> str:
     return f"{standing.converged}/{len(standing.runs)} converged" + (f": {why_not}" if why_not else "")
 
 
-def _labels(board: Board) -> Iterator[str]:
+def _labels(board: Board, title: str, cramped: bool) -> Iterator[str]:
     """Some twenty letters show beside the charts, so an α that only follows the other keys goes last."""
     asked = {(each.params.get("alpha"), each.params.get("alpha_scale")) for each in board.standings}
+    told = re.findall(r"(\S+)=", title)
     for words in looks.short_labels(board):
-        keys = sorted(words, key=lambda key: key == "alpha" and len(asked) == 1)
-        yield " ".join("full" if words[key] == "batch=full" else words[key] for key in keys)
+        keys = [key for key in words if key in board.labels.varying or words[key].split("=")[0] not in told]
+        keys.sort(key=lambda key: key == "alpha" and len(asked) == 1)
+        if batch := words.get("batch_size"):
+            short = batch.replace("batch=full", "full")
+            words["batch_size"] = short.replace("batch=", "b=") if cramped else short
+        yield " ".join(words[key] for key in keys)
 
 
 def _numbered(boards: Sequence[Board]) -> list[Standing]:
     share = max(MOST_NUMBERED // len(boards), 1)
     rest = [each for board in boards for each in board.standings[:share]]
-    return list(dict.fromkeys([*looks.charted(boards), *rest]))[:MOST_NUMBERED]
+    winners = [looks.listed(board)[0] for board in boards]
+    return list(dict.fromkeys([*winners, *looks.charted(boards), *rest]))[:MOST_NUMBERED]
 
 
 def _named(run: Run, name: str | None) -> Shown:
@@ -99,7 +107,15 @@ def _named(run: Run, name: str | None) -> Shown:
     return {names.RUN_NAME: name or run.name, names.GIVEN_NAME: name}
 
 
-def _clipped(title: str) -> str:
-    """Files that belong together tend to differ at the start or at the end of their names."""
-    title, half = title.replace(" × ", "×"), _LONGEST_TITLE // 2
-    return title if len(title) <= _LONGEST_TITLE + 4 or "=" in title else f"{title[:half]}…{title[-half:]}"
+def _titles(boards: Sequence[Board]) -> list[str]:
+    """Long names are cut to what tells them apart: for files that belong together, the start or the end."""
+    titles = [title.replace(" × ", "×") for title in looks.short_titles(boards)]
+    subjects = [re.split(r"(?:^| )\S+=", title)[0] for title in titles]
+    long = {subject for subject in subjects if len(subject) > _LONGEST_SUBJECT}
+    for start, end in ((6, 0), (0, 6), (4, 4), (7, 7)):
+        cut = {each: min(each, f"{each[:start]}…{each[len(each) - end :]}", key=len) for each in long}
+        if len(set(cut.values())) == len(long):
+            return [
+                cut.get(own, own) + title[len(own) :] for own, title in zip(subjects, titles, strict=True)
+            ]
+    return titles

@@ -15,9 +15,12 @@ _OWN_PART = re.compile(f"{_MARK}.*{_MARK}", re.DOTALL)
 
 def summary(question: str, ranking: Ranking, before: str) -> str:
     """Whatever the user has written around gdlab's part of the description `before` is kept."""
-    parts = [as_markdown(question[:300])] if question else []
+    # Only the first line shows unasked, so it tells of runs that are missing or outdated.
+    opening = [question[:300], " ".join(ranking.notes)[:1_000]]
+    line = " ".join(reversed(opening) if ranking.outdated else opening).strip()
+    parts = [as_markdown(line)] if line else []
     rows = max(_TOP_ROWS // max(len(ranking.boards), 1), 3)
-    for part in [*(_board(board, rows) for board in ranking.boards), *map(as_markdown, ranking.notes)]:
+    for part in (_board(board, rows) for board in ranking.boards):
         if sum(map(len, parts)) + len(part) > _ROOM:
             break
         parts.append(part)

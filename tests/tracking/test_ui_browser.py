@@ -1,5 +1,7 @@
 """What Chromium shows of real sweeps, against `gdlab compare --json` and the stored histories."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -26,7 +28,8 @@ CURVES = """() => {
 def rows(experiment, uri=None):
     """The settings that did not diverge, as the terminal ranks them."""
     ranking = answer(f"compare {experiment}" + (f" --uri {uri}" if uri else ""))["ranking"]
-    return [row for row in ranking if row["converged"] + row["not_converged"]]
+    listed = [row for row in ranking if row["converged"] + row["not_converged"]]
+    return sorted(listed, key=lambda row: row["rank"] > 1)  # The winners come first.
 
 
 def assert_shows(page, expected, uri=None):
@@ -57,12 +60,15 @@ def test_the_view_is_right_and_stays_put():
     gdlab(f"{MIXED} alpha=0.02,0.3 tracking.experiment=mixed")
     gdlab("sweep alpha=0.1,0.3,5 tracking.experiment=other")
     with open_store(None, create=False) as store:
-        path, _ = links.way_to(store, "mixed", own_server=True)
+        path, other = (links.way_to(store, name, own_server=True)[0] for name in ("mixed", "other"))
     with serve(None) as ui, browser_page(1280, 800) as page:
         page.goto(ui.base_url + path)
         assert assert_shows(page, rows("mixed"))["bottom"] < 800
         for clutter in ("shared view", "Ask questions about"):
             expect(page.get_by_text(clutter)).not_to_be_in_viewport()
+
+        page.get_by_role("link", name="Runs", exact=True).first.click()
+        page.wait_for_url(re.compile("orderByKey=tags"))
 
         winner = rows("mixed")[0]["run_ids"][0]
         page.get_by_role("link", name="#1 ").click()
@@ -87,6 +93,9 @@ def test_the_view_is_right_and_stays_put():
         page.get_by_test_id("saved-views-trigger").click()
         page.get_by_text("Diverged and failed").click()
         assert_shows(page, answer("compare other")["ranking"][2:])
+        with page.expect_event("load"):  # The printed link, entered in the same tab
+            page.goto(ui.base_url + other)
+        assert_shows(page, rows("other"))
 
 
 def test_a_teams_server_gets_the_same_view_and_can_keep_it(server):

@@ -99,7 +99,7 @@ def test_the_demo_has_its_question_its_leaderboard_and_the_reports_colours():
 def test_each_problem_has_its_winner_among_the_charted_rows_and_a_view_of_its_own():
     gdlab("sweep dataset=portland,diabetes 'alpha=logspace(0.1,0.4,12)' tol=1e-2 tracking.experiment=two")
     first = shown("two")[:10]
-    assert [run.info.run_name.split()[:2] for run in first[::5]] == [["#1", "portland"], ["#1", "diabetes"]]
+    assert [run.info.run_name.split()[:2] for run in first[:2]] == [["#1", "portland"], ["#1", "diabetes"]]
     assert len({run.data.tags["mlflow.runColor"] for run in first}) == 10
     assert charts("two") == ["curve/gap"]
     own = shown("two", "Only diabetes")
@@ -107,6 +107,48 @@ def test_each_problem_has_its_winner_among_the_charted_rows_and_a_view_of_its_ow
     with open_store(None, create=False) as store:
         second = sweep_page("two", Sources(store)).sections[1].parts[0].rows[0]
     assert second.color == own[0].data.tags["mlflow.runColor"]
+
+
+def test_all_winners_come_first_and_the_start_of_a_name_tells_the_rows_apart():
+    line = "sweep epochs=3 parallel.n_jobs=1 tracking.experiment=many"
+    gdlab(f"{line} 'l2=logspace(1e-3,1,11)' alpha=0.1,0.2")
+    names = [run.info.run_name for run in shown("many")]
+    assert [name.split()[0] for name in names] == ["#1"] * 11 + ["#2"] * 11
+    assert names[1:3] == ["#1 l2=0.002 α=0.2", "#1 l2=0.00398 α=0.2"]
+
+    line = "sweep epochs=3 parallel.n_jobs=1 tracking.experiment=unlike alpha=0.1"
+    gdlab(f"{line} dataset=breast_cancer l2=0.01 batch_size=full,32")
+    gdlab(f"{line} l2=0.012341,0.012349")
+    assert [run.info.run_name for run in shown("unlike")] == [
+        "#1 breast… b=32",
+        "#1 portland l2=0.01234 gd full α=0.1",
+        "#1 portland l2=0.01235 gd full α=0.1",
+        "#2 breast… full",
+    ]
+
+
+def test_the_server_sets_runs_aside_as_soon_as_their_file_changes(monkeypatch):
+    def seen():
+        refresher.view("1")
+        opening = experiment_tags("files")["mlflow.note.content"].splitlines()[0]
+        return [run.info.run_name.split()[:2] for run in shown("files")], opening
+
+    def write(name, last):
+        Path(name).write_text(f"x,y\n1,2\n2,3\n3,7\n4,{last}\n")
+
+    monkeypatch.setattr(Refresher, "_draw", lambda *_: None)
+    write("s.csv", 8), write("t.csv", 9)
+    gdlab("sweep dataset=file dataset.path=s.csv,t.csv parallel.n_jobs=1 tracking.experiment=files")
+    refresher = Refresher(STORE)
+    before = seen()
+    write("s.csv", 80)
+    assert seen()[0] == [["#1", "gd"]]
+    assert "1 outdated run is set aside: s.csv has changed." in seen()[1]
+    write("t.csv", 90)
+    assert seen()[0] == [["outdated", "s"], ["outdated", "t"]]
+    assert "No run is current" in seen()[1]
+    write("s.csv", 8), write("t.csv", 9)
+    assert seen() == before
 
 
 @pytest.mark.parametrize(
