@@ -93,8 +93,10 @@ def _end_when_input_closes() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_end_when_input_closes, daemon=True).start()
+    # Before the slow imports, so that a UI started meanwhile takes another port and not this one's answers.
+    listener = socket.create_server((HOST, int(sys.argv[1])))
     import uvicorn
 
     from gdlab.ui.app import create_app
 
-    uvicorn.run(create_app(os.environ[_STORE_VARIABLE]), host=HOST, port=int(sys.argv[1]), access_log=False)
+    uvicorn.Server(uvicorn.Config(create_app(os.environ[_STORE_VARIABLE]), access_log=False)).run([listener])
