@@ -39,8 +39,10 @@ def rejudged(run: Run, tol: float | None, store: Store) -> Run:
 def _from_history(run: Run, store: Store) -> Run:
     history = read_history(store, run)
     if (row := history.arrival(run.goal)) is not None:
-        updates = float(history.update[row])
-        times = (float(history.epoch[row]), updates, updates * run.metrics["update_seconds"])
+        # By epochs, since a whole method's updates do not all read as many rows.
+        whole_run = run.metrics["update_seconds"] * max(float(history.update[-1]), 1.0)
+        epochs = float(history.epoch[row])
+        times = (epochs, float(history.update[row]), epochs and whole_run * epochs / float(history.epoch[-1]))
         metrics = {**run.metrics, **dict(zip(TIMES, times, strict=True))}
         return replace(
             run, outcome="converged", metrics=metrics, cause=None, diagnosis=None, fix_untried=False

@@ -97,6 +97,13 @@ def test_the_board_says_when_another_setting_is_clearly_quicker(seconds, said):
     assert ("By seconds, #2 comes first: 1 s against" in gdlab("compare").stdout) == said
 
 
+def test_seconds_at_another_tol_follow_the_rows_read():
+    gdlab("sweep dataset=diabetes optimizer=cg tol=0 epochs=2000")  # It stops updating long before that.
+    loose, tight = (answer(f"compare --tol {tol}")["ranking"][0] for tol in (0.1, 1e-6))
+    assert loose["epochs"] < tight["epochs"]
+    assert loose["seconds"] / loose["epochs"] == pytest.approx(tight["seconds"] / tight["epochs"])
+
+
 def test_boards_are_named_by_the_parameter_of_the_loss():
     line = "dataset=diabetes objective=huber objective.delta=1,2 l2=0,1 dataset.validation=0.3"
     assert "diabetes objective.delta=2: by validation cost" in gdlab(f"sweep {line}").stdout
