@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 GAP_MARKS = ("", "?", "#n/a", "<na>", "nan", "nat")
 """Missing in any column. In lower case."""
@@ -73,8 +74,6 @@ _DAY = "|".join(
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:[a-z]{1,4}|[+-]\d\d:?\d\d))?"
 DATE = rf"(?i)^(?:(?:{_DAY})(?:,?[ t]{_TIME})?|{_TIME}|\d{{8}}t\d{{6}}z?)$"
 
-_WITH_MARK = {mark: re.compile(pattern) for mark, pattern in NUMBER.items()}
-
 
 class BadCell(Exception):
     """A cell that cannot be used. Whoever catches this knows the name of the column."""
@@ -89,7 +88,7 @@ def is_gap(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.match(cell) for pattern in _WITH_MARK.values())
+    return any(pattern.match(cell) for pattern in _with_mark().values())
 
 
 def is_bare_number(cell: str) -> bool:
@@ -100,10 +99,16 @@ def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str | No
     """The decimal mark that a sample of cells shows, or else the one that goes with the separator."""
     shown, has_commas = set(), False
     for cell in cells:
-        marks = [mark for mark, pattern in _WITH_MARK.items() if pattern.match(cell)]
+        marks = [mark for mark, pattern in _with_mark().items() if pattern.match(cell)]
         if len(marks) == 1:
             shown.add(marks[0])
         has_commas |= bool(marks) and "," in cell
     if shown:
         return shown.pop() if len(shown) == 1 else None
     return None if separator == ";" or (has_commas and separator != ",") else "."
+
+
+@cache
+def _with_mark() -> dict[str, re.Pattern[str]]:
+    """Compiled on first use, which spares the start of every command that reads no text."""
+    return {mark: re.compile(pattern) for mark, pattern in NUMBER.items()}
