@@ -134,6 +134,12 @@ def test_a_gap_of_zero_stays_in_view(folder):
     np.testing.assert_allclose(steps[:, 1], (steps[:, 0] - 4) ** 2)
 
 
+def test_a_curve_does_not_rise_when_its_gap_reaches_zero(folder):
+    _, _, charts = swept("objective=parabola alpha=0.1,0.499 patience=20")
+    gaps = points(charts["gap"], "#1 α=0.499")[:, 1]
+    assert gaps[-1] == gaps[-2] == gaps.min() < 1e-20
+
+
 def test_a_setting_has_one_colour_throughout_and_in_mlflow(folder):
     _, rows, charts = swept("alpha=0.1,0.3,0.9")
     with open_store(None, create=False) as store:

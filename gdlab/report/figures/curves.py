@@ -125,7 +125,9 @@ def _height(bands: Sequence[Band], goal: float | None) -> tuple[float, float]:
 
 def _draw_band(axes: Axes, band: Band, first: float, bottom: float) -> None:
     epoch, color = band.epoch, band.series.color
-    low, median, high = (np.where(line > TINY, line, bottom) for line in (band.low, band.median, band.high))
+    lines = np.array([band.low, band.median, band.high])
+    # A curve that has left the frame must not come back into it on reaching 0.
+    low, median, high = np.where(lines > TINY, lines, lines[lines > TINY].min(initial=bottom))
     if band.series.featured and (low < high).any():
         axes.fill_between(epoch, low, high, color=color, alpha=0.2, linewidth=0, zorder=2)
     if band.waits and len(epoch) > 1 and epoch[1] > 2 * first:
