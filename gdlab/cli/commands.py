@@ -7,7 +7,7 @@ from typer import Option
 from typer.completion import get_completion_script  # type: ignore[attr-defined]
 from typer.core import TyperGroup
 
-from gdlab.cli import from_configs, from_records, housekeeping
+from gdlab.cli import comparing, from_configs, housekeeping, reusing, viewing
 from gdlab.version import __version__
 
 
@@ -52,14 +52,7 @@ def _options(
     pass
 
 
-app.command()(from_configs.run)
-app.command()(from_configs.sweep)
-app.command()(from_configs.tune)
-app.command()(from_records.compare)
-app.command()(from_records.ui)
-app.command()(from_records.report)
-app.command()(from_records.reproduce)
-app.command()(from_configs.inspect)
-app.command()(from_records.predict)
+for command in (*from_configs.COMMANDS, *comparing.COMMANDS, *viewing.COMMANDS, *reusing.COMMANDS):
+    app.command()(command)
 app.command("list")(housekeeping.list_options)
 app.command()(housekeeping.delete)

@@ -192,3 +192,6 @@ def _conclude(
 def _exit_if_failed(results: "StudyResults") -> None:
     if any(run.outcome == "failed" for run in results.runs):
         raise typer.Exit(1)
+
+
+COMMANDS = (run, sweep, tune, inspect)
