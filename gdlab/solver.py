@@ -31,6 +31,7 @@ _DATA_DEFAULTS = {
     "validation": 0,
     "validation_seed": 0,
     "positive": None,
+    "ddof": 0,
 }
 _USUAL_DATA: tuple[Any, ...] = tuple(_DATA_DEFAULTS.values())
 
@@ -80,14 +81,18 @@ def solve_many(X: Any, y: Any, settings: Iterable[Mapping[str, Any]]) -> list[Re
         by_data.setdefault((objective, *data), {})[index] = Settings.parse(rest, load)
 
     results: dict[int, Result] = {}
-    for (objective, normalize, intercept, degree, validation, seed, positive), runs in by_data.items():
+    for (objective, normalize, intercept, degree, validation, seed, positive, ddof), runs in by_data.items():
         loss = losses[objective]
         dataset = from_arrays(
             X, y, intercept=intercept, degree=degree, validation=validation, seed=seed,
             classes=loss.target == "classes", positive=positive,
         )  # fmt: skip
         model = model_of(
-            dataset, loss, require.flag("normalize", normalize), require.flag("intercept", intercept)
+            dataset,
+            loss,
+            require.flag("normalize", normalize),
+            require.flag("intercept", intercept),
+            require.count("ddof", ddof, least=0, most=1),
         )
         for l2 in sorted({run.l2 for run in runs.values()}, reverse=True):
             alike = {index: run for index, run in runs.items() if run.l2 == l2}
@@ -104,9 +109,12 @@ def minimize(objective: str | Callable[..., Any] | Mapping[str, Any], **settings
     return _solve(PlainFunction(function, run.init), [run])[0]
 
 
-def model_of(dataset: Dataset, loss: Loss, normalize: bool, intercept: bool) -> LinearModel:
+def model_of(dataset: Dataset, loss: Loss, normalize: bool, intercept: bool, ddof: int = 0) -> LinearModel:
     """Without a penalty."""
-    examples, held_out = Examples(dataset.X, dataset.y, Scaling.fit(dataset.X, intercept), normalize), None
+    examples, held_out = (
+        Examples(dataset.X, dataset.y, Scaling.fit(dataset.X, intercept, ddof), normalize),
+        None,
+    )
     if dataset.X_val is not None and dataset.y_val is not None:
         scaling = Scaling.fit(dataset.X_val, intercept)  # For its factor; its rows must suit the model's θ.
         held_out = Examples(dataset.X_val, dataset.y_val, scaling, scaling=examples.scaling)

@@ -23,8 +23,10 @@ class Scaling:
     intercept: bool
 
     @classmethod
-    def fit(cls, X: Floats, intercept: bool) -> Self:
+    def fit(cls, X: Floats, intercept: bool, ddof: int = 0) -> Self:
+        """With `ddof` = 1, std is the sample standard deviation, as Octave has it."""
         mean, std = mean_and_std(X)
+        std *= np.sqrt(len(X) / max(len(X) - ddof, 1))
         if intercept:
             return cls(mean, np.where(std > 0, std, 1.0), np.sign(std), intercept)
         size = np.where(std > 0, std, np.abs(mean))
