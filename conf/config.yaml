@@ -14,10 +14,13 @@ dataset:
   na_values: []      # beyond the usual: empty, NA, ? and the like
   missing: drop      # or median
   normalize: true
+  ddof: 0            # 1 normalises by the sample standard deviation, as Octave does
   intercept: true
   degree: 1          # adds each numeric column's powers
   validation: 0      # the share of rows held out
-  seed: 0            # draws that share, and synthetic data
+  folds: 0           # or k, to hold out each of k folds in turn
+  fold: null         # every one; or only this one, counted from 1
+  seed: 0            # draws the held-out rows, and synthetic data
 
 schedule:
   warmup: 0          # epochs over which α rises from zero

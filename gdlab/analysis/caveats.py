@@ -39,6 +39,8 @@ def notes(board: Board) -> list[str]:
             " and more" if len(rivals) > 5 else ""
         )
         reason = "their ranges over seeds overlap" if len(best.runs) > 1 else "they tie"
+        if board.by == "val_cost" and board.folds:
+            reason = "they are within one standard error of the best"
         found.append(f"{places} cannot be told apart: {reason}.")
         if _too_coarse(board, best):
             finer = 10 * best.params["checks_per_epoch"]
@@ -67,10 +69,13 @@ def notes(board: Board) -> list[str]:
 def _rivals(board: Board, best: Standing) -> list[int]:
     """The places of the settings whose results reach into the winner's range."""
     top, share = best.spread(board.by), best.converged / len(best.runs)
+    by_error = board.by == "val_cost" and board.folds
     return [
         place
         for place, other in enumerate(board.standings[1:], 2)
-        if top and (spread := other.spread(board.by)) and spread.low <= top.high
+        if top
+        and (spread := other.spread(board.by))
+        and (spread.median if by_error else spread.low) <= top.high
         if any(
             other.shown.get(key) != best.shown.get(key) for key in board.labels.varying if key not in _BUDGET
         )

@@ -33,6 +33,7 @@ def as_csv(boards: Sequence[Board]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     spreads = [name + end for name in MEASURES for end in ("", "_low", "_high")]
+    has_folds = any(board.folds for board in boards)
     writer.writerow(
         [
             "problem",
@@ -44,6 +45,7 @@ def as_csv(boards: Sequence[Board]) -> str:
             "diverged",
             "failed",
             *spreads,
+            *["val_cost_se"] * has_folds,
             "diagnosis",
             "run_ids",
         ]
@@ -60,9 +62,14 @@ def as_csv(boards: Sequence[Board]) -> str:
             row += [standing.outcomes[outcome] for outcome in ("converged", "diverged", "failed")]
             for name in MEASURES:
                 row += vars(spread).values() if (spread := standing.spread(name)) else [None] * 3
+            row += [_error(standing)] * has_folds
             row += [standing.typical.diagnosis, " ".join(run.id for run in standing.runs)]
             writer.writerow(map(spreadsheet_text, row))
     return text.getvalue()
+
+
+def _error(standing: Standing) -> float | None:
+    return standing.cross_validated.error if standing.cross_validated else None
 
 
 def _varying_params(board: Board) -> list[str]:
@@ -89,6 +96,7 @@ def _entry(board: Board, place: int, standing: Standing) -> dict[str, Any]:
             for outcome in ("converged", "not_converged", "diverged", "failed", UNKNOWN)
         },
         **{name: spread and spread.median for name, spread in spreads.items()},
+        "val_cost_se": _error(standing),
         "ranges": {name: [spread.low, spread.high] for name, spread in spreads.items() if spread},
         "diagnosis": standing.typical.diagnosis,
         "command": None,

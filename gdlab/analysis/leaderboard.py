@@ -1,7 +1,10 @@
 """A board as a table of text, which the terminal and the report share."""
 
+import shlex
+
 from gdlab.analysis.commands import commands_for
-from gdlab.analysis.ranking import Board, Ranking, Spread, Standing
+from gdlab.analysis.ranking import Board, Ranking, Standing
+from gdlab.records.run import Run
 
 CAUSES = {
     "alpha_too_large": "α too large",
@@ -35,10 +38,22 @@ _MEASURE_NAMES = {
 
 
 def title(board: Board) -> str:
+    return f"{board.problem}: by {criterion(board)}"
+
+
+def criterion(board: Board) -> str:
+    folds = ""
+    if board.folds:
+        planned = board.standings[0].params["dataset.folds"]
+        folds = (
+            f" over {planned} folds" if board.folds == planned else f" over {board.folds} of {planned} folds"
+        )
+    if board.by == "val_cost" and folds:
+        return f"mean validation cost{folds}, ± its standard error"
     if board.tol == 0 or board.by in _MEASURE_NAMES:
-        return f"{board.problem}: by {_MEASURE_NAMES.get(board.by, 'final gap')}"
+        return _MEASURE_NAMES.get(board.by, "final gap") + folds
     distance = "gap" if any(standing.has_gap for standing in board.standings) else "gradient norm"
-    return f"{board.problem}: by {board.by} to a {distance} of {board.tol:g}"
+    return f"{board.by} to a {distance} of {board.tol:g}{folds}"
 
 
 def table(board: Board, top: int | None = None) -> tuple[list[str], list[list[str]]]:
@@ -60,7 +75,7 @@ def table(board: Board, top: int | None = None) -> tuple[list[str], list[list[st
             ("converged", [f"{standing.converged}/{len(standing.runs)}" for standing in standings])
         )
     for name in measures:
-        cells = [_measure(standing.spread(name), name, name == board.by) for standing in standings]
+        cells = [measure_text(standing, name, name == board.by) for standing in standings]
         columns.append(("‖∇‖" if name == "gap" and not has_gap else name, cells))
     columns.append(("why not" if asked else "remark", list(map(shortfall, standings))))
     return [heading for heading, _ in columns], [
@@ -69,20 +84,31 @@ def table(board: Board, top: int | None = None) -> tuple[list[str], list[list[st
 
 
 def winner_commands(ranking: Ranking) -> list[str | None]:
-    """For each board, the command that gives its winner's middle seed."""
+    """For each board, the command for its winner's middle seed or, after folds, for all of the rows."""
     winners = [board.winner.runs[0] for board in ranking.boards if board.winner and not ranking.outdated]
-    commands = iter(commands_for(winners))
+    commands = map(_on_all_rows, winners, commands_for(winners))
     return [next(commands, None) if board.winner else None for board in ranking.boards]
 
 
-def _measure(spread: Spread | None, name: str, with_range: bool) -> str:
+def _on_all_rows(run: Run, command: str | None) -> str | None:
+    if not (command and run.fold):
+        return command
+    words = [
+        word for word in shlex.split(command) if not word.startswith(("dataset.fold=", "dataset.folds="))
+    ]
+    return shlex.join([*words, "dataset.folds=0"])  # A YAML file may set it.
+
+
+def measure_text(standing: Standing, name: str, with_range: bool) -> str:
     def text(value: float) -> str:
         if name in ("epochs", "updates"):
             return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
         return f"{value:.6g}" if name in ("cost", "val_cost") else f"{value:.1e}"
 
-    if spread is None:
+    if (spread := standing.spread(name)) is None:
         return "–"
+    if name == "val_cost" and (estimate := standing.cross_validated):
+        return f"{text(estimate.mean)} ± {estimate.error:.3g}"
     ranged = with_range and text(spread.low) != text(spread.high)
     return (
         f"{text(spread.median)} ({text(spread.low)}–{text(spread.high)})" if ranged else text(spread.median)
@@ -93,5 +119,5 @@ def shortfall(standing: Standing) -> str:
     """Why it did not converge, in a few words."""
     run = standing.typical
     if run.outcome == "converged":
-        return ""
+        return "folds missing" if standing.folds and not standing.cross_validated else ""
     return CAUSES.get(run.cause or "", "") if run.outcome == "not_converged" else run.outcome

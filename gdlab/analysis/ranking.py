@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from statistics import median
+from statistics import fmean, median, stdev
 from typing import Any, TypeVar
 
 from gdlab import require
 from gdlab.analysis import selection
 from gdlab.analysis.rejudging import TIMES, rejudged
 from gdlab.errors import InputError, unknown
+from gdlab.records import identity
 from gdlab.records.labels import Labeller, as_shown, subject_name
 from gdlab.records.run import Run
 from gdlab.tracking import Store
@@ -30,16 +31,26 @@ class Spread:
     high: float
 
 
-class Standing:
-    """One setting on one problem, with a run for each seed. The seed in the middle comes first."""
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    error: float
+    """The standard error"""
 
-    def __init__(self, runs: Sequence[Run], by: str = "epochs") -> None:
-        runs = sorted(runs, key=lambda run: int(run.seed or 0))
+
+class Standing:
+    """One setting on one problem, with a run for each seed and fold. The one in the middle comes first."""
+
+    def __init__(self, runs: Sequence[Run], by: str = "epochs", folds: int = 0) -> None:
+        """`folds` is how many the board has, if it pools several."""
+        runs, self.folds = sorted(runs, key=lambda run: (int(run.seed or 0), run.fold or 0)), folds
         middle = _middle(runs, by) or _middle(runs, "gap") or _middle(runs, "gradient_norm") or runs[0]
         self.runs = [middle, *(run for run in runs if run is not middle)]
-        self.params = {key: value for key, value in middle.params.items() if key != "seed"}
+        self.params = {
+            key: value for key, value in middle.params.items() if key not in ("seed", identity.FOLD)
+        }
         self.alpha, self.batch_size = middle.metrics["alpha"], int(middle.metrics["batch_size"])
-        self.shown = as_shown(middle.params, self.alpha, middle.noisy)
+        self.shown = as_shown(self.params, self.alpha, middle.noisy)
         self.outcomes = Counter(run.outcome for run in runs)
         self.converged = self.outcomes["converged"]
         self.broken = self.outcomes["diverged"] + self.outcomes["failed"]
@@ -55,8 +66,24 @@ class Standing:
     def has_gap(self) -> bool:
         return any("gap" in run.metrics for run in self.runs)
 
+    @cached_property
+    def cross_validated(self) -> Estimate | None:
+        """The held-out cost over the folds. None if one is lacking, since that may be the hardest."""
+        by_fold = grouped((run for run in self.runs if _has(run, "val_cost")), lambda run: run.fold)
+        if not self.folds or len(by_fold) < self.folds:
+            return None
+        costs = [median(run.metrics["val_cost"] for run in runs) for runs in by_fold.values()]
+        return Estimate(fmean(costs), stdev(costs) / math.sqrt(len(costs)))
+
     def spread(self, measure: str) -> Spread | None:
-        """Over the runs that have the measure. The gradient's norm stands in where there is no gap."""
+        """Over the runs that have the measure. The gradient's norm stands in where there is no gap.
+
+        Over folds, the held-out cost is instead their mean, give or take its standard error.
+        """
+        if measure == "val_cost" and self.folds:
+            if (found := self.cross_validated) is None:
+                return None
+            return Spread(found.mean, found.mean - found.error, found.mean + found.error)
         if measure == "gap" and not self.has_gap:
             measure = "gradient_norm"
         values = [run.metrics[measure] for run in self.runs if _has(run, measure)]
@@ -80,6 +107,10 @@ class Board:
         return self.labels.label(standing.shown)
 
     @property
+    def folds(self) -> int:
+        return self.standings[0].folds
+
+    @property
     def winner(self) -> Standing | None:
         best = self.standings[0]
         return best if best.spread(self.by) else None
@@ -101,34 +132,54 @@ class Ranking:
 
 
 def rank(runs: Sequence[Run], by: str | None = None, tol: float | None = None) -> Ranking:
-    """A board for each problem and tolerance; for `val_cost`, for each split."""
+    """A board for each problem and tolerance; for `val_cost`, for each split. Folds are pooled."""
     runs, notes = selection.each_once(runs), []
-    by = by or ("epochs" if tol else _natural_measure(runs))
-    if by not in MEASURES:
+    by = by or ("epochs" if tol else None)
+    if by and by not in MEASURES:
         raise unknown("measure", by, MEASURES)
     if by == "val_cost" and (unsplit := sum(not run.split for run in runs)):
         if unsplit == len(runs):
-            raise InputError("No run has a validation cost. Hold rows out with dataset.validation=0.2.")
+            raise InputError(
+                "No run has a validation cost. Hold rows out with dataset.validation=0.2 or dataset.folds=5."
+            )
         runs = [run for run in runs if run.split]
         notes.append(
             f"{unsplit:,} {'run is' if unsplit == 1 else 'runs are'} left out, for want of held-out rows."
         )
+    natural = _natural_measure([run for run in runs if not run.fold])
 
     def board_of(run: Run) -> tuple[Any, ...]:
-        if by == "val_cost":
-            return run.split, None
-        return run.problem, (tol or run.params.get("tol")) if by in TIMES else None
+        measure = by or ("val_cost" if run.fold else natural)
+        if measure == "val_cost":
+            return measure, run.split, None
+        return measure, _problem(run), (tol or run.params.get("tol")) if measure in TIMES else None
 
-    boards = []
-    for (_, own_tol), members in _grouped(runs, board_of).items():
-        rows = _grouped(members, lambda run: (run.problem, run.setting)).values()
-        standings = sorted((Standing(row, by) for row in rows), key=lambda standing: _order(standing, by))
-        names = sorted({run.problem_name for run in members})
-        if len(names) > 1 and by == "val_cost":
-            names = [" + ".join(sorted({subject_name(each.params) for each in standings}))]
-        boards.append(Board(names[0], own_tol, by, standings))
+    boards = [_board(own, measure, own_tol) for (measure, _, own_tol), own in grouped(runs, board_of).items()]
     _name_apart(boards)
+    scored = [board.standings[0].params for board in boards if board.by == "val_cost"]
+    if sum(params.get("objective.delta") == "auto" for params in scored) > 1:
+        notes.append("Huber's δ follows the features. To rank them on one board, set objective.delta.")
     return Ranking(boards, notes)
+
+
+def _board(runs: Sequence[Run], by: str, tol: float | None) -> Board:
+    rows = grouped(runs, _row).values()
+    folds = len({run.fold for run in runs})
+    standings = [Standing(row, by, folds if folds > 1 else 0) for row in rows]
+    standings.sort(key=lambda standing: _order(standing, by))
+    names = sorted({run.problem_name for run in runs})
+    if len(names) > 1 and (by == "val_cost" or folds > 1):
+        names = [" + ".join(sorted({subject_name(each.params) for each in standings}))]
+    return Board(names[0], tol, by, standings)
+
+
+def _problem(run: Run) -> Hashable:
+    return (run.split, identity.model_id(run.params)) if run.fold else run.problem
+
+
+def _row(run: Run) -> Hashable:
+    """`run.setting` depends on the number of rows, in which folds differ."""
+    return identity.config_id(run.params) if run.fold else (run.problem, run.setting)
 
 
 def rank_stored(
@@ -187,7 +238,7 @@ def _order(standing: Standing, by: str) -> tuple[float, ...]:
     return broken, failed, middle(by), middle("epochs"), standing.alpha
 
 
-def _grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
     groups: dict[Any, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -196,12 +247,12 @@ def _grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, lis
 
 def _name_apart(boards: list[Board]) -> None:
     """Problems of the same name and size get what differs between their configs, or else their digest."""
-    for group in _grouped(boards, lambda board: (board.problem, board.tol)).values():
+    for group in grouped(boards, lambda board: (board.problem, board.tol)).values():
         firsts = [board.standings[0] for board in group]
         keys = [
             key
             for key in Labeller([first.shown for first in firsts]).varying
-            if key.startswith(("dataset.", "objective"))
+            if key.startswith(("dataset.", "objective", "l2"))
         ]
         keys = [key for key in keys if not any(key in board.labels.varying for board in group)]
         for board, first in zip(group, firsts, strict=True) if len(group) > 1 else ():

@@ -57,7 +57,11 @@ def run(
         configs, harness = parse_points(points, source)
         if overlooks_grid(points[0]):
             progress.notice("This is one run of the experiment's base config. `gdlab sweep` runs its grid.")
-        results = carry_out(configs, harness, progress, records=True, single=True)
+        single = len(configs) == 1  # Otherwise there is one for each fold.
+        results = carry_out(configs, harness, progress, records=single or json, single=single)
+        ranking = None if single else results.ranking()
+    if ranking:
+        return _conclude(results, ranking, json, csv=False)
     if json:
         say_json({"experiment": results.experiment, "runs": results.records})
     else:
@@ -152,8 +156,8 @@ def inspect(
         from gdlab.config.request import compose_points, parse_points
         from gdlab.study import inspection
 
-        (config,), _ = parse_points(compose_points(overrides or [], source, sweep=False), source)
-        found = inspection.inspect(config)
+        configs, _ = parse_points(compose_points(overrides or [], source, sweep=False), source)
+        found = inspection.inspect(configs[0])  # Of several folds, the first
     return say_json(found) if json else views.show_inspection(found)
 
 

@@ -68,7 +68,11 @@ def show_ranking(ranking: Ranking, top: int) -> None:
         say()
         show_notes(caveats.notes(board))
         if command:
-            say(f"Run the winner: {command}")
+            say(
+                f"Fit the winner to all rows: {command}"
+                if board.standings[0].runs[0].fold
+                else f"Run the winner: {command}"
+            )
         say()
     show_notes(ranking.notes)
     if not ranking.boards:

@@ -9,10 +9,11 @@ from gdlab.config import folders, grid, harness
 from gdlab.config.composer import Point, composer
 from gdlab.config.folders import USUAL, ConfigSource
 from gdlab.config.harness import Harness
-from gdlab.config.overrides import Override
+from gdlab.config.overrides import Override, validate_size
 from gdlab.config.run_config import Parser, RunConfig
 from gdlab.core.descent.settings import DEFAULTS, ROW_KEYS
 from gdlab.core.methods import Unsuited
+from gdlab.data.config import validate_folds
 from gdlab.errors import InputError
 from gdlab.records.labels import subject_name
 
@@ -36,6 +37,8 @@ def parse_points(
         for key in harness.KEYS:
             if point.tree[key] != first[key]:
                 raise InputError(f"{key} must be the same for every run of a sweep.")
+    points = [each for point in points for each in _folds(point, parser)]
+    validate_size(len(points))
     files, mixed = folders.files_digest(source), any(parser.is_regression(point.tree) for point in points)
     configs = []
     for point in points:
@@ -51,6 +54,24 @@ def parse_points(
     name = shared.experiment or "+".join(sorted({subject_name(config.params) for config in configs}))[:200]
     file = first["experiment"] and folders.config_files(source).get(f"experiment/{first['experiment']}")
     return configs, replace(shared, experiment=name, question=folders.description(file) if file else "")
+
+
+def _folds(point: Point, parser: Parser) -> list[Point]:
+    """A point for each fold, unless it names one or has none."""
+    dataset = point.tree.get("dataset")
+    if not isinstance(dataset, dict) or not parser.is_regression(point.tree):
+        return [point]
+    folds, named = validate_folds(dataset.get("folds"), dataset.get("fold"))
+    if named or not folds:
+        return [point]
+    return [
+        replace(
+            point,
+            tree=point.tree | {"dataset": dataset | {"fold": fold}},
+            assignments=(*point.assignments, grid.assign("dataset.fold", fold)),
+        )
+        for fold in range(1, folds + 1)
+    ]
 
 
 def _is_globbed(point: Point) -> bool:

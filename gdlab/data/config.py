@@ -13,6 +13,7 @@ from gdlab.plugins.code import Code, load, signature
 FORMATS = ("csv", "tsv", "whitespace", "xlsx", "parquet", "npy", "npz", "libsvm", "arff")
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "whitespace": " "}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+MOST_FOLDS = 1000
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,13 @@ class DatasetConfig:
     name: str = "arrays"
     source: File | Call | None = None
     normalize: bool = True
+    ddof: int = 0
     intercept: bool = True
     degree: int = 1
     validation: float = 0.0
+    folds: int = 0
+    fold: int | None = None
+    """The one that is held out, counted from 1."""
     seed: int = 0
     target: str | None = None
     features: tuple[str, ...] | None = None
@@ -73,14 +78,22 @@ class DatasetConfig:
         given = {key: mapping.get(key, default) for key, default in _COMMON.items()}
         own = {key: value for key, value in mapping.items() if key not in _COMMON}
         degree, validation, seed = validate_design(given["degree"], given["validation"], given["seed"])
+        folds, fold = validate_folds(given["folds"], given["fold"])
+        if folds and validation:
+            raise InputError("dataset.folds and dataset.validation both hold rows out. Choose one.")
+        normalize = require.flag("dataset.normalize", given["normalize"])
+        ddof = require.count("dataset.ddof", given["ddof"], least=0, most=1)
         function = own.pop("function", None)
         return cls(
             name=_text("name", given["name"]),
             source=_file(own) if function is None else _call(load(function), own, seed),
-            normalize=require.flag("dataset.normalize", given["normalize"]),
+            normalize=normalize,
+            ddof=ddof if normalize else 0,
             intercept=require.flag("dataset.intercept", given["intercept"]),
             degree=degree,
             validation=validation,
+            folds=folds,
+            fold=fold,
             seed=seed,
             target=None if given["target"] is None else _text("target", given["target"]),
             features=None if given["features"] is None else _texts("features", given["features"]),
@@ -103,6 +116,15 @@ def validate_design(degree: object, validation: object, seed: object) -> tuple[i
         require.number("dataset.validation", validation, least=0, below=1),
         require.count("dataset.seed", seed, least=0, most=2**64 - 1),
     )
+
+
+def validate_folds(folds: object, fold: object) -> tuple[int, int | None]:
+    if folds is None or folds == 0:
+        if fold is not None:
+            raise InputError("dataset.fold names one of dataset.folds: add that, as in dataset.folds=5.")
+        return 0, None
+    count = require.count("dataset.folds", folds, least=2, most=MOST_FOLDS)
+    return count, None if fold is None else require.count("dataset.fold", fold, most=count)
 
 
 def _call(code: Code, given: dict[str, Any], seed: int) -> Call:

@@ -28,6 +28,8 @@ class Dataset:
     notes: tuple[str, ...]
     source: str
     classes: Classes | None = None
+    partition: str | None = None
+    """With folds: a digest of the targets in the table's order, which is the same whichever is held out."""
 
     @cached_property
     def digest(self) -> str:

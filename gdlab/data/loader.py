@@ -23,7 +23,8 @@ class DatasetLoader:
         self._by_design: dict[tuple[DatasetConfig, Encoding, tuple[str, ...]], Dataset] = {}
 
     def load(self, config: DatasetConfig) -> Dataset:
-        config = replace(config, normalize=True, seed=config.seed if config.validation else 0)
+        seed = config.seed if config.validation or config.folds else 0
+        config = replace(config, normalize=True, ddof=0, seed=seed)
         if config not in self._by_config:
             table, classes = with_classes(self.table(config.source), config)
             design = choose_design(table, config)

@@ -34,7 +34,7 @@ class DataFacts:
     digest: str
     """Of the exact numbers. Synthetic data is identified by its config instead."""
     split: str | None
-    """The same for all datasets that hold out the same rows."""
+    """The same for all datasets that hold out the same rows, or in turn the same folds."""
     source: str
     notes: tuple[str, ...]
     target: str
@@ -60,7 +60,7 @@ class ProblemLoader:
 
     def __init__(self) -> None:
         self.code_inputs = CodeInputs()
-        self._models: dict[tuple[str, bool, str], tuple[LinearModel, DataFacts]] = {}
+        self._models: dict[tuple[str, bool, int, str], tuple[LinearModel, DataFacts]] = {}
         self._problems: dict[tuple[Any, ...], LoadedProblem] = {}
 
     def load(self, configs: Sequence[RunConfig]) -> list[LoadedProblem]:
@@ -91,10 +91,11 @@ class ProblemLoader:
         assert config.loss
         l2, objective = config.settings.l2, repr([config.tree.get("objective"), config.loss.parameters])
         if (subject, objective, l2) not in self._problems:
-            key = (identity.dataset_id(config.params), subject.normalize, objective)
+            key = (identity.dataset_id(config.params), subject.normalize, subject.ddof, objective)
             if key not in self._models:
                 stamp = _stamp(subject)  # Before reading, so that an edit meanwhile shows.
-                model = model_of(tables.load(subject), config.loss, subject.normalize, subject.intercept)
+                dataset = tables.load(subject)
+                model = model_of(dataset, config.loss, subject.normalize, subject.intercept, subject.ddof)
                 self._models[key] = model, _facts(tables, config, subject, stamp)
             model, data = self._models[key]
             self._problems[subject, objective, l2] = _penalised(config, subject, model, data)
@@ -113,10 +114,15 @@ def _penalised(
             _described(loss.name, {k: f"{v:.6g}" if isinstance(v, float) else v for k, v in values.items()})
         )
         # Held-out costs can be compared only under one loss.
-        data = replace(data, split=data.split and value_digest([data.split, loss_id]))
+        compared = loss_id
+        if subject.folds and config.loss and config.loss.parameters != loss.parameters:
+            # Each fold has its own δ, which depends on the features but not on l2.
+            compared = loss.code.digest + identity.model_id({**config.params, "l2": 0})
+        data = replace(data, split=data.split and value_digest([data.split, compared]))
     details += [f"l2={l2:.10g}" + ("" if subject.normalize else " on raw features")] if l2 else []
     details += [] if subject.intercept else ["no intercept"]
     details += [] if subject.positive is None else [f"positive={subject.positive}"]
+    details += [f"fold {subject.fold} of {subject.folds}"] if subject.folds else []
     name = f"{subject_name(config.params)} ({', '.join(details)})"
     return LoadedProblem(
         model.penalised(l2), name, identity.regression_id(config.params, data.version, loss_id), data
@@ -164,7 +170,7 @@ def _facts(tables: DatasetLoader, config: RunConfig, subject: DatasetConfig, sta
     if y_val is not None and (synthetic or users):
         split = identity.generated_split_id(params, len(y_val))
     elif y_val is not None:
-        split = digest(dataset.y.tobytes(), y_val.tobytes())
+        split = dataset.partition or digest(dataset.y.tobytes(), y_val.tobytes())
     encoding = dataset.encoding.to_json()
     return DataFacts(
         version=version,

@@ -18,7 +18,14 @@ from gdlab.digests import digest, value_digest
 Params = Mapping[str, Any]
 
 SYNTHETIC = "gdlab.data.builtin:synthetic"
-LATER_KEYS = {"dataset.positive": None, "dataset.response": "real"}
+FOLD = "dataset.fold"
+LATER_KEYS = {
+    "dataset.positive": None,
+    "dataset.response": "real",
+    "dataset.ddof": 0,
+    "dataset.folds": 0,
+    FOLD: None,
+}
 """Earlier runs lack these keys, so with these values they must not count."""
 _MODEL_KEYS = ("features", "exclude", "categorical", "degree", "intercept")
 
@@ -47,14 +54,29 @@ def setting_id(params: Params, m: int) -> str:
     }
     if config.get("schedule.function") == "gdlab.core.schedules:inverse_time" and config.get("schedule.c1"):
         del meant["alpha"]
+    if meant["normalize"] and config.get("dataset.ddof"):
+        meant["ddof"] = 1
     return _digest(meant)
+
+
+def config_id(params: Params) -> str:
+    """The same for all seeds and folds of one config."""
+    return _digest({key: value for key, value in params.items() if key not in ("seed", FOLD)})
 
 
 def regression_id(params: Params, data_version: str, loss: str = "") -> str:
     """Normalising changes the problem only through the penalty."""
     l2, normalize = float(params.get("l2", 0)), params.get("dataset.normalize", True)
-    identity = (data_version, params.get("dataset.intercept", True), l2, bool(l2) and normalize)
-    return digest((repr(identity) + loss).encode())
+    scaled = bool(l2) and normalize
+    identity = (data_version, params.get("dataset.intercept", True), l2, scaled)
+    return digest(
+        (repr(identity) + loss + ("ddof" if scaled and params.get("dataset.ddof") else "")).encode()
+    )
+
+
+def model_id(params: Params) -> str:
+    """What stands for the problem where folds are pooled, since each fold has a problem of its own."""
+    return regression_id(params, dataset_id({**params, FOLD: None}))
 
 
 def loss_id(code_digest: str, values: Params) -> str:
@@ -73,10 +95,9 @@ def dataset_id(params: Params) -> str:
 
 
 def generated_split_id(params: Params, held_out: int) -> str:
-    """The same for all models that are fitted to one function's data and hold out the same rows."""
-    return _digest(
-        [{key: value for key, value in _dataset(params).items() if key not in _MODEL_KEYS}, held_out]
-    )
+    """The same for all models that are fitted to one function's data and hold out the same rows or folds."""
+    shared = {key: value for key, value in _dataset(params).items() if key not in (*_MODEL_KEYS, "fold")}
+    return _digest([shared, None if params.get(FOLD) else held_out])  # Folds differ in size.
 
 
 def synthetic_version(params: Params) -> str:
@@ -114,6 +135,7 @@ def _dataset(params: Params) -> dict[str, Any]:
         {key: value for key, value in params.items() if value != LATER_KEYS.get(key, ...)}, "dataset"
     )
     values.pop("normalize", None)
+    values.pop("ddof", None)
     if values.get("path"):
         values["path"] = portable_path(str(values["path"]))
         values.pop("name", None)
@@ -122,7 +144,7 @@ def _dataset(params: Params) -> dict[str, Any]:
     draws_data = "function" in values and not values["function"].endswith(
         ("builtin:portland", "builtin:diabetes", "builtin:breast_cancer")
     )
-    if not (values.get("validation") or draws_data):
+    if not (values.get("validation") or values.get("folds") or draws_data):
         values.pop("seed", None)
     return values
 

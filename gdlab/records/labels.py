@@ -14,6 +14,7 @@ _USUAL = {key: DEFAULTS[key] for key in ("shuffle", "init", "l2", "average", "en
     "schedule.name": "constant",
     "schedule.warmup": 0,
     "dataset.normalize": True,
+    "dataset.ddof": 0,
     "dataset.intercept": True,
     "dataset.degree": 1,
 }

@@ -72,6 +72,7 @@ SCORE = "score/"
 EPOCH = "epoch"
 THETA = "theta/"
 MEDIANS = {name: f"median/{name}" for name in ("epochs", "val_cost", "gap")}
+FOLDS_MEAN, FOLDS_ERROR = "folds/val_cost", "folds/val_cost_se"
 
 
 def is_mlflow_key(key: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from gdlab.core.descent.history import Goal
 from gdlab.records import inputs, names
 from gdlab.records.entry import StoredRun
+from gdlab.records.identity import FOLD
 from gdlab.records.inputs import Input
 from gdlab.records.record import FORMAT, validate_format, verdict
 from gdlab.records.values import from_param
@@ -31,7 +32,7 @@ _SHOWN_TAGS = (
     *(names.RUN_NAME, names.GIVEN_NAME, names.COLOR, names.FIGURE, names.SOURCE),
     *(names.ROW, names.RANK, names.BOARD, names.RESULT),
 )
-_SHOWN_METRICS = (*names.MEDIANS.values(), names.EPOCH)
+_SHOWN_METRICS = (*names.MEDIANS.values(), names.FOLDS_MEAN, names.FOLDS_ERROR, names.EPOCH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +106,10 @@ class Run:
     @property
     def name(self) -> str:
         return run_name(self.label, self.seed)
+
+    @property
+    def fold(self) -> int | None:
+        return self.params.get(FOLD)
 
     @property
     def goal(self) -> Goal:

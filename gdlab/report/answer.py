@@ -34,7 +34,11 @@ def lead(board: Board) -> str:
 
 def certainty(board: Board) -> Passage:
     best, sentences = board.standings[0], []
-    if board.winner and len(best.runs) > 1 and (spread := best.spread(board.by)):
+    if board.folds:
+        sentences.append(
+            f"Each of the {board.folds} folds is held out in turn. The command above uses all rows."
+        )
+    elif board.winner and len(best.runs) > 1 and (spread := best.spread(board.by)):
         ends = _range(board, spread.low, spread.high)
         sentences.append(f"{best.converged} of its {len(best.runs)} seeds converged with {ends}.")
     elif board.winner and best.runs[0].seed is None:
@@ -85,6 +89,8 @@ def _range(board: Board, low: float, high: float) -> str:
 def _achievement(standing: Standing, measure: str, spread: Spread) -> str:
     if measure == "epochs":
         return f"converges in {number(spread.median)} epoch{'' if spread.median == 1 else 's'}"
+    if measure == "val_cost" and (estimate := standing.cross_validated):
+        return f"has a mean validation cost of {number(estimate.mean, 5)} ± {number(estimate.error, 3)}"
     if measure == "val_cost":
         return f"has a validation cost of {number(spread.median, 5)}"
     name = "gap" if standing.has_gap else "gradient norm"

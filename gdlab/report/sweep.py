@@ -93,5 +93,6 @@ def _theta(leader: Standing, sources: Sources, most_rows: int) -> Listing | None
     run = leader.runs[0]
     if run.outcome in ("diverged", "failed") or not (record := sources.record(run)):
         return None
-    seed = f", with seed {run.seed}" if len(leader.runs) > 1 else ""
-    return theta_listing(f"Parameters of #1{seed}", run, record, most_rows)
+    seed = f", with seed {run.seed}" if len(leader.runs) > 1 and run.seed else ""
+    fold = f", with fold {run.fold} held out" if run.fold else ""
+    return theta_listing(f"Parameters of #1{seed}{fold}", run, record, most_rows)

@@ -53,6 +53,10 @@ class SearchSpace:
                 )
         grid.validate_used(self._grids, points)
         configs, harness = parse_points(points, self._source, self._parser)
+        if len(configs) > len(points):
+            raise InputError(
+                "`gdlab tune` minimises epochs, not the held-out cost. Sweep with dataset.folds."
+            )
         jobs = make_jobs(configs, self._loader)
         if not jobs[0].plan.settings.tol:
             raise InputError("`gdlab tune` minimises the epochs to converge, so it needs a tol above 0.")

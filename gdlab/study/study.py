@@ -184,6 +184,8 @@ def carry_out(
     configs: Sequence[RunConfig], harness: Harness, progress: Progress, *, records: bool, single: bool = False
 ) -> StudyResults:
     """A `single` run gets a figure, unless `plots` is off."""
+    if single and len(configs) > 1:
+        raise InputError("dataset.folds makes a run for each fold. Use sweep, or name one with dataset.fold.")
     jobs = make_jobs(configs, ProblemLoader())
     prepare(jobs, progress)
     with open_study(harness, progress, records=records, plots=single and harness.plots) as study:

@@ -53,8 +53,13 @@ def wanted(row: Row) -> dict[str, Shown]:
     medians = {
         key: float(f"{spread.median:.{_DIGITS[name]}g}")
         for name, key in names.MEDIANS.items()
-        if (spread := standing.spread(name))
+        if (spread := standing.spread(name)) and not (name == "val_cost" and standing.folds)
     }
+    if estimate := standing.cross_validated:
+        medians |= {
+            names.FOLDS_MEAN: float(f"{estimate.mean:.10g}"),
+            names.FOLDS_ERROR: float(f"{estimate.error:.3g}"),
+        }
     own: Shown = {names.ROW: "setting" if row.listed else None, names.RESULT: result(standing), **medians}
     return {
         lead.id: shared | own | _named(lead, row.name),

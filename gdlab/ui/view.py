@@ -11,6 +11,7 @@ from typing import Any
 from gdlab.analysis import looks
 from gdlab.analysis.ranking import Board, Standing
 from gdlab.records import names
+from gdlab.records.identity import FOLD
 
 MAIN = "gdlab"
 """The key of the view that the link opens, and the start of the others' keys."""
@@ -52,7 +53,11 @@ def view_tags(boards: Sequence[Board], thetas: Sequence[str]) -> dict[str, str]:
 
 def _view(boards: Sequence[Board], condition: str, thetas: Sequence[str]) -> View:
     order = dict.fromkeys([boards[0].by, *names.MEDIANS])
-    medians = [names.MEDIANS[name] for name in order if _any_has(boards, name)]
+    unfolded = [board for board in boards if not board.folds]
+    medians = [names.FOLDS_MEAN, names.FOLDS_ERROR] if len(unfolded) < len(boards) else []
+    medians += [
+        names.MEDIANS[name] for name in order if _any_has(unfolded if name == "val_cost" else boards, name)
+    ]
     columns = {
         **({f"tags.`{names.BOARD}`": 230} if len(boards) > 1 else {}),
         **{f"metrics.`{key}`": 150 for key in medians},
@@ -64,11 +69,12 @@ def _view(boards: Sequence[Board], condition: str, thetas: Sequence[str]) -> Vie
 
 
 def _each_run(boards: Sequence[Board], condition: str, wild: bool = False) -> View:
+    folds = [FOLD] if any(board.folds for board in boards) else []
     results = [name for name in ("epochs", "val_cost", _distance(boards)) if _any_has(boards, name)]
     columns = {
         **{f"metrics.`{names.METRICS[name]}`": 180 for name in results},
         **{f"tags.`{key}`": 150 for key in (names.OUTCOME, names.CAUSE)},
-        **{f"params.`{key}`": 140 for key in [*_varying(boards), "seed"]},
+        **{f"params.`{key}`": 140 for key in [*_varying(boards), "seed", *folds]},
     }
     return _table(condition, columns) | _charts(boards, wild)
 

@@ -22,6 +22,7 @@ from gdlab.data.tables.columns import Column, Dates, Labels, Numbers, Rows
 from gdlab.data.tables.names import counted, listed, quoted
 from gdlab.data.tables.notation import is_gap
 from gdlab.data.tables.table import Table
+from gdlab.digests import digest
 from gdlab.errors import InputError
 
 _SPLIT_STREAM = 1
@@ -40,13 +41,15 @@ class Design:
     held_out: Rows
     encoding: Encoding
     notes: tuple[str, ...]
+    partition: str | None
 
     def build(self, source: str) -> Dataset:
         self.encoding.validate_size(0 if self._is_the_matrix() else len(self.training) + len(self.held_out))
         X, y = self._arrays(self.training)
         X_val, y_val = self._arrays(self.held_out) if len(self.held_out) else (None, None)
         target = self.table.names[self.target]
-        return Dataset(X, y, X_val, y_val, self.encoding.features, target, self.encoding, self.notes, source)
+        description = (self.encoding.features, target, self.encoding, self.notes, source)
+        return Dataset(X, y, X_val, y_val, *description, partition=self.partition)
 
     def _arrays(self, rows: Rows) -> tuple[Floats, Floats]:
         y = np.array(self.y.take(rows))
@@ -110,7 +113,12 @@ def choose_design(table: Table, config: DatasetConfig) -> Design:
         inputs.append(raw)
         notes += remarks
     encoding = Encoding(tuple(inputs), config.degree, config.intercept and any(raw.levels for raw in inputs))
-    return Design(table, target, y, columns, training, held_out, encoding, tuple(notes))
+    partition = _partition(y, np.union1d(training, held_out), len(table), config) if config.folds else None
+    return Design(table, target, y, columns, training, held_out, encoding, tuple(notes), partition)
+
+
+def _partition(y: Numbers, kept: NDArray[np.intp], rows: int, config: DatasetConfig) -> str:
+    return digest(repr((rows, config.folds, config.seed)).encode(), kept.tobytes(), y.take(kept).tobytes())
 
 
 def _without(rows: Rows, unwanted: NDArray[np.bool_]) -> Rows:
@@ -120,19 +128,28 @@ def _without(rows: Rows, unwanted: NDArray[np.bool_]) -> Rows:
 
 def _split(rows: int, config: DatasetConfig) -> tuple[Rows, Rows]:
     """Drawn before any row is dropped, so that a row is on the same side whichever columns are used."""
-    if not config.validation:
+    if not (config.validation or config.folds):
         return range(rows), range(0)
-    count = max(1, round(config.validation * rows))
-    _validate_split(rows - count, count, config)
+    if config.folds and config.fold is None:
+        raise InputError(f"Say which fold is held out: set dataset.fold, from 1 to {config.folds}.")
+    order = np.random.default_rng([config.seed, _SPLIT_STREAM]).permutation(rows)
+    if config.fold:
+        chosen = order[config.fold - 1 :: config.folds]
+    else:
+        chosen = order[: max(1, round(config.validation * rows))]
+    _validate_split(rows - len(chosen), len(chosen), config)
     held = np.zeros(rows, dtype=bool)
-    held[np.random.default_rng([config.seed, _SPLIT_STREAM]).permutation(rows)[:count]] = True
+    held[chosen] = True
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
 def _validate_split(training: int, held_out: int, config: DatasetConfig) -> None:
-    if config.validation and not (training and held_out):
+    if (config.validation or config.folds) and not (training and held_out):
+        cause = f"dataset.validation={config.validation:g}"
+        if config.folds:
+            cause = f"Fold {config.fold} of dataset.folds={config.folds}"
         raise InputError(
-            f"dataset.validation={config.validation:g} leaves {counted(training, 'row')} to train on "
+            f"{cause} leaves {counted(training, 'row')} to train on "
             f"and {held_out:,} held out. Each side needs at least one."
         )
 
