@@ -9,7 +9,7 @@ from statistics import fmean, median, stdev
 from typing import Any, TypeVar
 
 from gdlab import require
-from gdlab.analysis import selection
+from gdlab.analysis import filtering, selection
 from gdlab.analysis.rejudging import TIMES, rejudged
 from gdlab.errors import InputError, unknown
 from gdlab.records import identity
@@ -18,6 +18,7 @@ from gdlab.records.run import Run
 from gdlab.tracking import Store
 from gdlab.tracking.damage import damage_notes
 from gdlab.tracking.errors import DamagedFile
+from gdlab.tracking.lookup import read_runs
 
 MEASURES = (*TIMES, "gap", "cost", "theta_error", "val_cost")
 
@@ -183,12 +184,22 @@ def _row(run: Run) -> Hashable:
 
 
 def rank_stored(
-    store: Store, experiment: str, by: str | None = None, tol: float | None = None, *, outdated: bool = False
+    store: Store,
+    experiments: str | Sequence[str],
+    by: str | None = None,
+    tol: float | None = None,
+    *,
+    outdated: bool = False,
+    where: Sequence[str] = (),
 ) -> Ranking:
     """`outdated` ranks the runs as the last sweeps left them, whatever has been edited since."""
     if tol is not None:
         require.number("--tol", tol, above=0)
-    chosen = selection.select(store, experiment, as_last_swept=outdated)
+    names = [experiments] if isinstance(experiments, str) else experiments
+    chosen = selection.among(
+        [run for name in names for run in read_runs(store, name)], as_last_swept=outdated
+    )
+    chosen = replace(chosen, current=filtering.where(chosen.current, where))
     return replace(rank_selection(chosen, store, by, tol), outdated=outdated)
 
 
@@ -206,10 +217,11 @@ def rank_selection(
     return Ranking(ranking.boards, notes + ranking.notes)
 
 
-def rank_for_viewing(store: Store, experiment: str) -> Ranking:
+def rank_for_viewing(store: Store, experiment: str, where: Sequence[str] = ()) -> Ranking:
     """The current runs. Where there are none, the outdated ones say more than an empty page."""
-    ranking = rank_stored(store, experiment)
-    return ranking if ranking.boards else rank_stored(store, experiment, outdated=True).in_place_of(ranking)
+    if (ranking := rank_stored(store, experiment, where=where)).boards:
+        return ranking
+    return rank_stored(store, experiment, outdated=True, where=where).in_place_of(ranking)
 
 
 def _has(run: Run, measure: str) -> bool:

@@ -3,14 +3,21 @@
 import sys
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from gdlab.cli.options import Csv, Experiment, Json, Uri, one_format
+from gdlab.cli.options import Csv, Json, Uri, one_format
 from gdlab.cli.terminal import explained, say_json
 
 
 def compare(
-    name: Experiment = None,
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="NAME", help="Experiments. By default the latest.", show_default=False),
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="Only these runs. VALUE may be a sweep or an interval. Repeatable."),
+    ] = None,
     by: Annotated[
         str | None,
         Option(metavar="MEASURE", help="epochs, updates, seconds, gap, cost, theta_error or val_cost."),
@@ -26,7 +33,7 @@ def compare(
     csv: Csv = False,
     uri: Uri = None,
 ) -> None:
-    """Show an experiment's leaderboard."""
+    """Show the leaderboard of one experiment or several."""
     with explained():
         one_format(json, csv)
         from gdlab.analysis import advice, exports, ranking
@@ -35,11 +42,12 @@ def compare(
         from gdlab.tracking import lookup, open_store
 
         with open_store(uri, create=False) as store:
-            experiment = lookup.find_experiment(store, name)
-            found = ranking.rank_stored(store, experiment, by, tol, outdated=outdated)
+            experiments = [lookup.find_experiment(store, name) for name in dict.fromkeys(names or ())]
+            experiments = experiments or [lookup.find_experiment(store, None)]
+            found = ranking.rank_stored(store, experiments, by, tol, outdated=outdated, where=where or ())
             advice.advise_leaders(found, Sources(store).job)
     if json:
-        say_json({"experiment": experiment, **exports.as_json(found)})
+        say_json({"experiment": experiments[0], "experiments": experiments, **exports.as_json(found)})
     elif csv:
         views.show_csv(found)
     else:
