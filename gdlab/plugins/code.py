@@ -127,11 +127,18 @@ def built_ins(module: ModuleType) -> dict[str, Callable[..., Any]]:
     }
 
 
+def as_mapping(choice: object) -> dict[str, Any]:
+    """A name, a function or a mapping, as the YAML would hold it."""
+    return (
+        dict(choice) if isinstance(choice, Mapping) else {"function" if callable(choice) else "name": choice}
+    )
+
+
 def choose(
     group: str, value: object, modules: Sequence[ModuleType], loader: CodeLoader
 ) -> tuple[str, Code, dict[str, Any]]:
     """The name, function and hyperparameters, from a name, a function, or a mapping as in the YAML."""
-    given = dict(value) if isinstance(value, Mapping) else {"function" if callable(value) else "name": value}
+    given = as_mapping(value)
     name, function = given.pop("name", None), given.pop("function", None)
     offered = {key: module.__name__ for module in modules for key in built_ins(module)}
     if function is not None:
