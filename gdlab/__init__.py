@@ -14,15 +14,21 @@ if TYPE_CHECKING:
     from gdlab.core.objectives import objective
     from gdlab.core.step_size import Adaptive, steps
     from gdlab.errors import GdlabError, InputError
-    from gdlab.solver import Result, minimize, solve, solve_many
+    from gdlab.estimators import GDClassifier, GDRegressor
+    from gdlab.notebook.experiment import load
+    from gdlab.result import Result
+    from gdlab.solver import minimize, solve, solve_many
     from gdlab.study.api import run, sweep
 
 __all__ = [
     "Adaptive",
+    "GDClassifier",
+    "GDRegressor",
     "GdlabError",
     "InputError",
     "Result",
     "__version__",
+    "load",
     "loss",
     "minimize",
     "objective",
@@ -39,7 +45,10 @@ _HOMES = {
     "core.objectives": ["objective"],
     "core.step_size": ["Adaptive", "steps"],
     "errors": ["GdlabError", "InputError"],
-    "solver": ["Result", "minimize", "solve", "solve_many"],
+    "estimators": ["GDClassifier", "GDRegressor"],
+    "notebook.experiment": ["load"],
+    "result": ["Result"],
+    "solver": ["minimize", "solve", "solve_many"],
     "study.api": ["run", "sweep"],
 }
 
@@ -49,3 +58,8 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return globals().setdefault(name, getattr(import_module(f"gdlab.{home}"), name))
     raise AttributeError(f"module 'gdlab' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    """For completion in a notebook."""
+    return __all__

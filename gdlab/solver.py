@@ -2,16 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache
 from typing import Any
-
-import numpy as np
 
 from gdlab import require
 from gdlab.core.descent.driver import descend
 from gdlab.core.descent.plan import make_plan
 from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
-from gdlab.core.descent.solution import Solution
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.function import PlainFunction, parse_objective
 from gdlab.core.problems.generalized import linear_model
@@ -19,10 +17,13 @@ from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
 from gdlab.core.problems.problem import Problem
 from gdlab.core.problems.scaling import Scaling
-from gdlab.data import Dataset, from_arrays
-from gdlab.diagnosis import Diagnosis, conditioning, diagnose
+from gdlab.data import Dataset, Encoding, from_arrays
+from gdlab.data.dataset import Classes
+from gdlab.diagnosis import conditioning
 from gdlab.errors import InputError, unknown
 from gdlab.plugins import code
+from gdlab.result import Result
+from gdlab.warm_start import Earlier, init_from
 
 _DATA_DEFAULTS = {
     "normalize": True,
@@ -34,51 +35,46 @@ _DATA_DEFAULTS = {
     "ddof": 0,
 }
 _USUAL_DATA: tuple[Any, ...] = tuple(_DATA_DEFAULTS.values())
+_GROUP_DEFAULTS = {"objective": "least_squares", **{key: DEFAULTS[key] for key in ("optimizer", "schedule")}}
 
-
-class Result(Solution):
-    """A solution that can explain itself."""
-
-    @cached_property
-    def diagnosis(self) -> Diagnosis | None:
-        """Why the run, or its θ, did not converge, and what to change."""
-        found = diagnose(self)
-        return found and found.with_fix(self.problem, self.plan)
-
-    def __repr__(self) -> str:
-        theta = np.array2string(self.theta, precision=6, separator=", ", threshold=12)
-        return (
-            f"Result(outcome={self.outcome!r}, epochs={self.epochs:g}, cost={self.cost:.6g}, theta={theta})"
-        )
+_Request = tuple[Settings, Earlier | None]
+"""A run's settings, and the earlier run to start from, whose θ is converted once the data is known."""
 
 
 def solve(X: Any, y: Any, **settings: Any) -> Result:
     """Fit y to the columns of X by gradient descent.
 
     `settings` are the config's keys, such as `objective="logistic"`, `optimizer="adam"` and `alpha`.
+    `init` may also be an earlier result.
     """
-    return solve_many(X, y, [settings])[0]
+    return _with_warnings(solve_quietly(X, y, [settings]))[0]
 
 
 def solve_many(X: Any, y: Any, settings: Iterable[Mapping[str, Any]]) -> list[Result]:
     """One result for each mapping of settings, the same as `solve` gives, but computed together."""
+    return _with_warnings(solve_quietly(X, y, settings))
+
+
+def solve_quietly(X: Any, y: Any, settings: Iterable[Mapping[str, Any]]) -> list[Result]:
+    """`solve_many` without its warnings."""
     load = cache(code.load)
     losses = {"": LEAST_SQUARES}
-    by_data: dict[tuple[Any, ...], dict[int, Settings]] = {}
+    by_data: dict[tuple[Any, ...], dict[int, _Request]] = {}
     for index, given in enumerate(settings):
         if not isinstance(given, Mapping):
             raise InputError(
                 f"solve_many takes a list of settings such as [{{'alpha': 0.1}}], not one of {given!r}."
             )
-        data, rest, objective = _USUAL_DATA, given, repr(given["objective"]) if "objective" in given else ""
-        if objective not in losses:
-            losses[objective] = _loss(given["objective"], load)
+        data, objective = _USUAL_DATA, ""
         if not given.keys() <= DEFAULTS.keys():
+            given = _without_dots(given)
             for key in given.keys() - DEFAULTS.keys() - _DATA_DEFAULTS.keys() - {"objective"}:
                 raise unknown("setting", key, [*DEFAULTS, *_DATA_DEFAULTS, "objective"])
+            if "objective" in given and (objective := repr(given["objective"])) not in losses:
+                losses[objective] = parse_loss(given["objective"], load)
             data = tuple(given.get(key, default) for key, default in _DATA_DEFAULTS.items())
-            rest = {key: value for key, value in given.items() if key in DEFAULTS}
-        by_data.setdefault((objective, *data), {})[index] = Settings.parse(rest, load)
+            given = {key: value for key, value in given.items() if key in DEFAULTS}
+        by_data.setdefault((objective, *data), {})[index] = _parse(given, load)
 
     results: dict[int, Result] = {}
     for (objective, normalize, intercept, degree, validation, seed, positive, ddof), runs in by_data.items():
@@ -94,19 +90,23 @@ def solve_many(X: Any, y: Any, settings: Iterable[Mapping[str, Any]]) -> list[Re
             require.flag("intercept", intercept),
             require.count("ddof", ddof, least=0, most=1),
         )
-        for l2 in sorted({run.l2 for run in runs.values()}, reverse=True):
-            alike = {index: run for index, run in runs.items() if run.l2 == l2}
-            results.update(zip(alike, _solve(model.penalised(l2), alike.values()), strict=True))
+        for l2 in sorted({run.l2 for run, _ in runs.values()}, reverse=True):
+            alike = {index: (run, earlier) for index, (run, earlier) in runs.items() if run.l2 == l2}
+            solved = _solve(model.penalised(l2), alike.values(), dataset.encoding, dataset.classes)
+            results.update(zip(alike, solved, strict=True))
     return [results[index] for index in sorted(results)]
 
 
 def minimize(objective: str | Callable[..., Any] | Mapping[str, Any], **settings: Any) -> Result:
     """Minimise a plain function of θ, or a built-in one by name, with the same settings as `solve`."""
-    run, function = Settings.parse(settings), parse_objective(objective, code.load)
+    settings = _without_dots({"objective": objective, **settings})
+    function = parse_objective(settings.pop("objective"), code.load)
+    run, earlier = _parse(settings, code.load)
     if isinstance(function, Loss):
         raise InputError(f"{function.name} is a loss, which needs data: use solve(X, y, objective=…).")
     refuse_row_settings(run, function.name)
-    return _solve(PlainFunction(function, run.init), [run])[0]
+    problem = PlainFunction(function, (0.0,) * len(earlier.features) if earlier else run.init)
+    return _with_warnings(_solve(problem, [(run, earlier)]))[0]
 
 
 def model_of(dataset: Dataset, loss: Loss, normalize: bool, intercept: bool, ddof: int = 0) -> LinearModel:
@@ -121,7 +121,7 @@ def model_of(dataset: Dataset, loss: Loss, normalize: bool, intercept: bool, ddo
     return linear_model(examples, dataset.features, loss, held_out)
 
 
-def _loss(objective: object, load: code.CodeLoader) -> Loss:
+def parse_loss(objective: object, load: code.CodeLoader) -> Loss:
     if not isinstance(found := parse_objective(objective, load), Loss):
         raise InputError(
             f"{found.name} is a plain function of θ: use minimize, or mark a loss with @gdlab.loss."
@@ -129,8 +129,47 @@ def _loss(objective: object, load: code.CodeLoader) -> Loss:
     return found
 
 
-def _solve(problem: Problem, runs: Iterable[Settings]) -> list[Result]:
-    plans = [make_plan(run, problem) for run in runs]
-    for notice in filter(None, {conditioning.separation(problem), *(plan.settings.notice for plan in plans)}):
+def _without_dots(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys as the command line and a diagnosis's fix spell them, such as `schedule.warmup`, win."""
+    settings = {key: value for key, value in given.items() if "." not in str(key)}
+    for key in given.keys() - settings.keys():
+        group, _, name = str(key).partition(".")
+        if group == "dataset" and (name := "validation_seed" if name == "seed" else name) in _DATA_DEFAULTS:
+            settings[name] = given[key]
+        elif group in _GROUP_DEFAULTS:
+            settings[group] = code.as_mapping(settings.get(group, _GROUP_DEFAULTS[group])) | {
+                name: given[key]
+            }
+        else:
+            settings[key] = given[key]
+    return settings
+
+
+def _parse(given: Mapping[str, Any], load: code.CodeLoader) -> _Request:
+    if hasattr(given.get("init"), "outcome"):
+        return Settings.parse({**given, "init": "zeros"}, load), given["init"]
+    return Settings.parse(given, load), None
+
+
+def _solve(
+    problem: Problem,
+    runs: Iterable[_Request],
+    encoding: Encoding | None = None,
+    classes: Classes | None = None,
+) -> list[Result]:
+    plans = [
+        make_plan(replace(run, init=tuple(init_from(earlier, problem))) if earlier else run, problem)
+        for run, earlier in runs
+    ]
+    traces = descend(problem, plans)
+    return [
+        Result(problem, plan, trace, encoding, classes) for plan, trace in zip(plans, traces, strict=True)
+    ]
+
+
+def _with_warnings(results: list[Result]) -> list[Result]:
+    notices = {result.plan.settings.notice for result in results}
+    notices |= set(map(conditioning.separation, {result.problem for result in results}))
+    for notice in filter(None, notices):
         warnings.warn(notice, stacklevel=3)
-    return [Result(problem, *run) for run in zip(plans, descend(problem, plans), strict=True)]
+    return results

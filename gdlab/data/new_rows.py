@@ -1,0 +1,38 @@
+"""Encode rows that are handed over from Python as a run encoded its training rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gdlab.core.types import Floats
+from gdlab.data.design.encoding import Encoding
+from gdlab.data.tables.frames import as_table
+from gdlab.data.tables.names import counted, listed, numbered
+from gdlab.errors import InputError
+
+
+def encode_rows(encoding: Encoding, rows: Any) -> Floats:
+    """Columns go by name if both the rows and the run have names for them, and otherwise by position."""
+    columns = encoding.columns
+    table = as_table(_as_rows(rows, len(columns)), "X", prefix="")
+    has_names = all(table.index.find(name) is not None for name in columns)
+    if not any(table.headings) or (columns == numbered("x", len(columns)) and not has_names):
+        if len(table.cells) != len(columns):
+            raise InputError(
+                f"X has {counted(len(table.cells), 'column')}, but the run has {len(columns):,}:"
+                f" {listed(columns)}."
+            )
+        table = replace(table, headings=columns)
+    return encoding.encode_table(table)
+
+
+def _as_rows(given: Any, width: int) -> Any:
+    """One row may come flat: as a list, a dict of single values, or a row of a pandas frame."""
+    if getattr(given, "ndim", 2) == 1 and hasattr(given, "iloc") and width > 1:
+        given = given.to_dict()
+    if isinstance(given, Mapping) and not any(map(np.ndim, given.values())):
+        return {name: [value] for name, value in given.items()}
+    is_flat = isinstance(given, list | tuple | np.ndarray) and len(given) == width and not np.ndim(given[0])
+    return [given] if is_flat and not getattr(getattr(given, "dtype", None), "names", None) else given
