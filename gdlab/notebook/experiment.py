@@ -71,13 +71,13 @@ class Experiment:
         ids = [run_ids] if isinstance(run_ids, str) else list(self._runs if run_ids is None else run_ids)
         for run_id in set(ids) - self._runs.keys():
             raise InputError(f"'{run_id}' is not a run_id of {self.name}. Take them from its runs().")
+        runs = [self._runs[run_id] for run_id in ids if self._runs[run_id].outcome != "failed"]
+        found, damage = {}, []
         with open_store(self._uri, create=False) as store:
-            found, damage = {}, []
-            for run in (self._runs[run_id] for run_id in ids if self._runs[run_id].outcome != "failed"):
+            for run in runs:
                 try:
-                    found[run.id] = pd.DataFrame(
-                        history_columns(lookup.read_history(store, run), theta=theta)
-                    )
+                    history = lookup.read_history(store, run)
+                    found[run.id] = pd.DataFrame(history_columns(history, theta=theta))
                 except DamagedFile as error:
                     damage.append(error)
         _warn(damage_notes("These curves are left out", damage))
@@ -85,39 +85,51 @@ class Experiment:
         if not found:
             return settings
         # As categories, texts take a byte or two in each row.
-        settings = settings.astype(
-            dict.fromkeys(settings.select_dtypes(exclude=["number", "bool"]), "category")
-        )
+        texts = settings.select_dtypes(exclude=["number", "bool"]).columns
+        settings = settings.astype(dict.fromkeys(texts, "category"))
         repeated = settings.take(np.repeat(settings.index, list(map(len, found.values()))))
         checks = pd.concat(found.values(), ignore_index=True).rename(columns={"alpha": "current_alpha"})
         return pd.concat([repeated.reset_index(drop=True), checks], axis=1)
 
     def leaderboard(self, by: str | None = None, tol: float | None = None) -> pd.DataFrame:
-        """A row for each setting, as `gdlab compare` ranks them, with the median and range over seeds."""
+        """A row for each setting, as `gdlab compare` ranks them, with medians over its seeds."""
         if tol is not None:
             require.number("tol", tol, above=0)
+        chosen = selection.Selection(list(self._runs.values()), [], [])
         with open_store(self._uri, create=False) as store:
-            found = ranking.rank_selection(
-                selection.Selection(list(self._runs.values()), [], []), store, by, tol
-            )
+            found = ranking.rank_selection(chosen, store, by, tol)
         _warn(found.notes)
-        rows = []
-        for board in found.boards:
-            for place, standing in enumerate(board.standings, 1):
-                settings = self._settings(standing.runs[0]) | {"problem": board.problem}
-                rows.append({"rank": place, **settings, **_results(standing), "run_id": standing.runs[0].id})
-        frame = pd.DataFrame(rows).drop(columns=["seed", identity.FOLD], errors="ignore")
-        return frame.dropna(axis=1, how="all")
+        rows = [
+            {"rank": place, **self._row(board, standing)}
+            for board in found.boards
+            for place, standing in enumerate(board.standings, 1)
+        ]
+        return pd.DataFrame(rows).drop(columns=["seed", identity.FOLD], errors="ignore")
 
     def __repr__(self) -> str:
         return f"Experiment({self.name!r}, runs={len(self._runs)})"
 
-    def _settings(self, run: Run) -> dict[str, Any]:
-        return self._names[run.id] | {_heading(key): _value(run, key) for key in self._keys}
+    def _row(self, board: ranking.Board, standing: ranking.Standing) -> dict[str, Any]:
+        """What it is ranked by comes early, since pandas hides the middle of a wide frame."""
+        run, by, spread = standing.runs[0], board.by, standing.spread(board.by)
+        row: dict[str, Any] = self._names[run.id] | {"problem": board.problem, by: np.nan}
+        if by == "val_cost" and standing.cross_validated:
+            row["val_cost_se"] = standing.cross_validated.error
+        elif spread:
+            row |= {f"{by}_low": spread.low, f"{by}_high": spread.high}
+        row |= {"runs": len(standing.runs), **{name: standing.outcomes[name] for name in _OUTCOMES}}
+        row |= self._keys_of(run)
+        for name in ranking.MEASURES:
+            if (found := standing.spread(name)) or name in TIMES:
+                row[name] = found.median if found else np.nan
+        return row | {"diagnosis": standing.typical.diagnosis, "run_id": run.id}
+
+    def _keys_of(self, run: Run) -> dict[str, Any]:
+        return {_heading(key): _value(run, key) for key in self._keys}
 
     def _frame(self, runs: Iterable[Run]) -> pd.DataFrame:
         return pd.DataFrame(
-            [{"run_id": run.id, **self._settings(run)} for run in runs],
+            [{"run_id": run.id, **self._names[run.id], **self._keys_of(run)} for run in runs],
             columns=["run_id", "problem", "setting", *map(_heading, self._keys)],
         )
 
@@ -130,19 +142,6 @@ def _value(run: Run, key: str) -> Any:
     """α as it turned out. A list becomes text, by which rows can be grouped."""
     value = run.metrics["alpha"] if key == "alpha" else run.params.get(key)
     return str(value) if isinstance(value, list | dict) else value
-
-
-def _results(standing: ranking.Standing) -> dict[str, Any]:
-    row: dict[str, Any] = {
-        "runs": len(standing.runs),
-        **{name: standing.outcomes[name] for name in _OUTCOMES},
-    }
-    for name in ranking.MEASURES:
-        if spread := standing.spread(name):
-            row |= {name: spread.median, f"{name}_low": spread.low, f"{name}_high": spread.high}
-    if standing.cross_validated:
-        row["val_cost_se"] = standing.cross_validated.error
-    return row | {"diagnosis": standing.typical.diagnosis}
 
 
 def _warn(notes: Iterable[str]) -> None:
