@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -20,6 +20,13 @@ from gdlab.records.values import for_json
 
 _KEYS = ("dataset", "objective", *DEFAULTS)
 _KNOWN = {*_KEYS, *harness.KEYS}
+
+
+class StoredStart(NamedTuple):
+    """The run that `init=run:RUN` names, and its store."""
+
+    run: str
+    uri: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +46,8 @@ class RunConfig:
     concealed: Mapping[tuple[str, str], Any] = field(default_factory=dict, repr=False)
     """By group and argument, the values from the environment for which `tree` has their interpolations."""
     secrets: Secrets = field(default_factory=dict, repr=False)
+    stored_start: StoredStart | None = field(default=None, repr=False)
+    """Until the data is loaded, `settings.init` is zeros in its place."""
 
     def without_secrets(self, text: str) -> str:
         return scrub(text, self.secrets)
@@ -82,7 +91,10 @@ class Parser:
             raise unknown("key", key, _KNOWN)
         objective = self.objective(given)
         tree = recorded_keys(given, isinstance(objective, Loss))
-        settings = Settings.parse({key: tree[key] for key in DEFAULTS if key in tree}, self._load)
+        own, start = {key: tree[key] for key in DEFAULTS if key in tree}, None
+        if isinstance(init := own.get("init"), str) and init.startswith("run:"):
+            start = StoredStart(own.pop("init").removeprefix("run:"), given.get("tracking", {}).get("uri"))
+        settings = Settings.parse(own, self._load)
         for key in ("batch_size", "epochs", "patience", "checks_per_epoch", "seed"):
             if isinstance(tree.get(key), float):  # 1e5 is typed as a float.
                 tree[key] = getattr(settings, key)
@@ -94,7 +106,9 @@ class Parser:
             subject, loss = objective, None
             refuse_row_settings(settings, objective.name)
         recorded = for_json(environment.as_recorded(tree, concealed))
-        config = RunConfig(recorded, flatten(recorded), subject, loss, settings, command, config_files)
+        config = RunConfig(
+            recorded, flatten(recorded), subject, loss, settings, command, config_files, stored_start=start
+        )
         _validate_storable(config.params)
         if not concealed:
             return config

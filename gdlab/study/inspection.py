@@ -10,6 +10,7 @@ from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.problems.scores import scores
 from gdlab.diagnosis import conditioning, theory
 from gdlab.jobs.loading import ProblemLoader
+from gdlab.jobs.stored_start import with_stored_starts
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Inspection:
 
 def inspect(config: RunConfig) -> Inspection:
     (loaded,) = ProblemLoader().load([config])
+    (config,) = with_stored_starts([config], [loaded])
     problem, data = loaded.problem, loaded.data
     plan, tol = make_plan(config.settings, problem), config.settings.usual_tol
     known: dict[str, Any] = {
