@@ -43,6 +43,10 @@ Uri = Annotated[
 Experiment = Annotated[
     str | None, Argument(metavar="NAME", help="An experiment. By default the latest.", show_default=False)
 ]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Only these runs. VALUE may be a sweep or an interval. Repeatable."),
+]
 Trust = Annotated[bool, Option("--trust", help="Run the Python code that the record names.")]
 Data = Annotated[Path | None, Option("--data", metavar="PATH", help="Where the run's data file is now.")]
 

@@ -2,13 +2,25 @@
 
 import sys
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from gdlab.cli.options import Data, Experiment, Json, Trust, Uri
+from gdlab.cli.options import Data, Experiment, Json, Trust, Uri, Where
 from gdlab.cli.terminal import explained, notice, say, say_json
+
+Target = Annotated[
+    str | None,
+    Argument(
+        metavar="NAME|RUN",
+        help="An experiment or a run id. By default the latest experiment.",
+        show_default=False,
+    ),
+]
+Kind = Literal["gap", "alpha", "heat-map", "validation", "paths", "paths-raw", "progress", "fit"]
 
 
 def ui(
@@ -46,14 +58,7 @@ def ui(
 
 
 def report(
-    target: Annotated[
-        str | None,
-        Argument(
-            metavar="NAME|RUN",
-            help="An experiment or a run id. By default the latest experiment.",
-            show_default=False,
-        ),
-    ] = None,
+    target: Target = None,
     output: Annotated[
         str | None,
         Option(
@@ -86,4 +91,99 @@ def report(
                 say(str(written.page))
 
 
-COMMANDS = (ui, report)
+def plot(
+    output: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .pdf, .svg or .png, or a .gif of θ's paths.",
+            show_default=False,
+        ),
+    ],
+    target: Target = None,
+    kind: Annotated[Kind | None, Option(help="Which of the report's figures. By default the curves.")] = None,
+    y: Annotated[Literal["gap", "cost", "val_cost"], Option(help="What the curves show.")] = "gap",
+    x: Annotated[Literal["epochs", "updates", "seconds"], Option(help="What they run along.")] = "epochs",
+    linear: Annotated[bool, Option("--linear", help="Keep both axes linear.")] = False,
+    until: Annotated[
+        float | None, Option(metavar="X", help="Where the curves, or a GIF's epochs, end.")
+    ] = None,
+    theory: Annotated[bool, Option(help="Draw the gap that theory predicts.")] = True,
+    where: Where = None,
+    size: Annotated[
+        str | None, Option(metavar="WxH", help="In inches, or as 8.5x6cm. The height may be left out.")
+    ] = None,
+    data: Data = None,
+    trust: Trust = False,
+    uri: Uri = None,
+) -> None:
+    """Draw one figure, in your own matplotlib style.
+
+    \b
+      gdlab plot rates --y cost --linear --size 3.3x2.5 -o cost.pdf
+      gdlab plot 3f9a -o descent.gif
+    """
+    with explained():
+        from gdlab.analysis.sources import Sources
+        from gdlab.report import plotting
+        from gdlab.report.figures.curves import View
+        from gdlab.tracking import lookup, open_store
+
+        with open_store(uri, create=False) as store:
+            found, output = lookup.find_either(store, target), output.expanduser()
+            view, sources = View(y, x, linear, until, theory), Sources(store, data, trust)
+            plotted = plotting.plot(found, output, sources, kind, view, where or [], size)
+    for note in plotted.notes:
+        notice(note)
+    if plotted.caption:
+        notice(plotted.caption, "dim")
+    say(str(output))
+
+
+def show(
+    run: Annotated[str, Argument(metavar="RUN", help="A run id, or its start.")],
+    steps: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Also print θ, J and the gradient for its first N updates."),
+    ] = None,
+    data: Data = None,
+    trust: Trust = False,
+    json: Json = False,
+    uri: Uri = None,
+) -> None:
+    """Print a stored run, or its first updates for checking by hand."""
+    with explained():
+        from gdlab.analysis.commands import commands_for
+        from gdlab.cli import views
+        from gdlab.tracking import lookup, open_store
+
+        with open_store(uri, create=False) as store:
+            stored = lookup.find_run(store, run)
+            record = replace(lookup.read_record(store, stored), run_id=stored.id)
+            if steps:
+                from gdlab.analysis.steps import replayed
+                from gdlab.cli import step_views
+
+                replay = replayed(store, stored, record, steps, data, trust)
+        (command,) = commands_for([stored])
+        title = f"{stored.name} on {stored.problem_name}"
+        if json:
+            more = {"steps": [step_views.as_json(step, replay.job) for step in replay.steps]} if steps else {}
+            say_json({"experiment": stored.experiment, "command": command, **vars(record), **more})
+        elif steps:
+            say(title, "dim")
+            step_views.show_steps(replay.steps, replay.job)
+        else:
+            views.show_run(record, title)
+            if record.traceback:
+                say(record.traceback)
+            say(f"Run {stored.id} in experiment '{stored.experiment}'.", "dim")
+            if command:
+                say(f"Run it again: {command}", "dim")
+        for note in replay.notes if steps else ():
+            notice(note)
+
+
+COMMANDS = (ui, report, plot, show)

@@ -11,13 +11,14 @@ from gdlab.analysis.ranking import Board
 from gdlab.analysis.sources import Sources
 from gdlab.core.step_size import Limit
 from gdlab.data import DatasetConfig, DatasetLoader
+from gdlab.jobs.job import Job
 from gdlab.records.record import Record
 from gdlab.report.curves import curves_of
 from gdlab.report.figures.alpha import alpha_chart
 from gdlab.report.figures.canvas import INK, Chart
-from gdlab.report.figures.classes import classes_chart
-from gdlab.report.figures.curves import SettingHistories, gap_chart
-from gdlab.report.figures.fit import fit_chart, has_one_column
+from gdlab.report.figures.classes import classes_fit
+from gdlab.report.figures.curves import BY_EPOCH, SettingHistories, View, gap_chart
+from gdlab.report.figures.fit import Fit, has_one_column, regression_fit
 from gdlab.report.figures.heat_map import heat_map_chart
 from gdlab.report.figures.paths import ThetaPath, paths_chart
 from gdlab.report.figures.progress import progress_chart
@@ -35,7 +36,9 @@ def made(charts: Charts) -> list[Chart]:
     return [chart for make in charts.values() if (chart := make())]
 
 
-def board_charts(board: Board, all_series: Sequence[Series], sources: Sources) -> Charts:
+def board_charts(
+    board: Board, all_series: Sequence[Series], sources: Sources, view: View = BY_EPOCH
+) -> Charts:
     featured, grey = ([item for item in all_series if item.featured is wanted] for wanted in (True, False))
 
     def limit_of(series: Series) -> Limit | None:
@@ -45,13 +48,13 @@ def board_charts(board: Board, all_series: Sequence[Series], sources: Sources) -
     @cache
     def all_curves() -> list[SettingHistories]:
         drawn = featured + grey[:: math.ceil(len(grey) / MOST_GREY_CURVES) or 1]
-        return list(filter(None, (curves_of(series, sources) for series in drawn)))
+        return list(filter(None, (curves_of(series, sources, view) for series in drawn)))
 
     charts: Charts = {
-        "gap": lambda: gap_chart(all_curves(), board.tol) if all_curves() else None,
+        "gap": lambda: gap_chart(all_curves(), board.tol, view) if all_curves() else None,
         "alpha": lambda: alpha_chart(all_series, limit_of),
         "heat-map": lambda: heat_map_chart(all_series),
-        "validation": lambda: validation_chart(all_series, all_curves()),
+        "validation": lambda: validation_chart(all_series, all_curves(), view),
         # Normalising changes the landscape, so paths on raw features get a figure of their own.
         "paths": partial(_paths, featured, sources, raw=False),
         "paths-raw": partial(_paths, featured, sources, raw=True),
@@ -61,24 +64,19 @@ def board_charts(board: Board, all_series: Sequence[Series], sources: Sources) -
     return charts
 
 
-def run_charts(series: Series, record: Record, sources: Sources) -> Charts:
+def run_charts(series: Series, record: Record, sources: Sources, view: View = BY_EPOCH) -> Charts:
     run = series.standing.runs[0]
     if (history := sources.history(run)) is None:
         return {}
 
     def gap() -> Chart | None:
-        curves = curves_of(series, sources)
-        return gap_chart([curves], run.params.get("tol")) if curves else None
+        curves = curves_of(series, sources, view)
+        return gap_chart([curves], run.params.get("tol"), view) if curves else None
 
     def fit() -> Chart | None:
-        if (job := sources.job(run)) is None or run.outcome == "diverged":
-            return None
-        subject, loss = job.config.subject, job.config.loss
-        if not (isinstance(subject, DatasetConfig) and loss):
-            return None
-        data, optimum = DatasetLoader().load(subject), record.optimum_theta
-        chart = classes_chart if loss.target == "classes" and not has_one_column(data) else fit_chart
-        return chart(data, loss.link, np.array(record.theta), None if optimum is None else np.array(optimum))
+        job = sources.job(run)
+        found = fit_of(job) if job and run.outcome != "diverged" else None
+        return found.chart(np.array(record.theta)) if found else None
 
     def paths() -> Chart | None:
         if (job := sources.job(run)) is None:
@@ -93,7 +91,18 @@ def run_charts(series: Series, record: Record, sources: Sources) -> Charts:
     return charts if len(history) == 1 else {**charts, "gap": gap, "fit": fit, "paths": paths}
 
 
-def _paths(all_series: Sequence[Series], sources: Sources, raw: bool) -> Chart | None:
+def fit_of(job: Job) -> Fit | None:
+    """A plain function has none."""
+    subject, loss, problem = job.config.subject, job.config.loss, job.problem
+    if not (isinstance(subject, DatasetConfig) and loss):
+        return None
+    data = DatasetLoader().load(subject)
+    fit = classes_fit if loss.target == "classes" and not has_one_column(data) else regression_fit
+    return fit(data, loss.link, None if problem.optimum is None else problem.to_data_units(problem.optimum))
+
+
+def paths_of(all_series: Sequence[Series], sources: Sources, raw: bool) -> tuple[Job, list[ThetaPath]] | None:
+    """Those on raw features or those on normalised ones, with the first one's job."""
     found = [
         (series, job, history)
         for series in all_series
@@ -101,11 +110,15 @@ def _paths(all_series: Sequence[Series], sources: Sources, raw: bool) -> Chart |
         if (job := sources.job(series.standing.typical))
         if (history := sources.history(series.standing.typical))
     ]
-    if not found:
+    hidden = [series for series, job, _ in found if job.plan.noisy][2:-1]  # More would be one tangle.
+    return (found[0][1], [path_of(*each) for each in found if each[0] not in hidden]) if found else None
+
+
+def _paths(all_series: Sequence[Series], sources: Sources, raw: bool) -> Chart | None:
+    if not (found := paths_of(all_series, sources, raw)):
         return None
-    noisy = [series for series, job, _ in found if job.plan.noisy]
-    hidden = noisy[2:-1]  # More than three would be one tangle.
-    theta_paths = [path_of(series, job, history) for series, job, history in found if series not in hidden]
+    job, theta_paths = found
+    noisy = any(path.noisy for path in theta_paths)
     remark = f"{RECOMPUTED} Up to three are drawn, each for one seed." if noisy else ""
-    chart = paths_chart(found[0][1].problem, theta_paths, "The paths of θ", remark)
+    chart = paths_chart(job.problem, theta_paths, "The paths of θ", remark)
     return replace(chart, name="paths-raw", title=f"{chart.title} on raw features") if raw else chart

@@ -39,14 +39,16 @@ def path_of(series: Series, job: Job, history: History) -> ThetaPath:
     parts, covered, label = [], -1, series.label
     if noisy or not complete:
         again = _recomputed(problem, job.plan, history.epoch[-1])
-        parts, covered = [again.path[again.history.update <= history.update[-1]]], again.history.update[-1]
+        made, covered = again.history.update <= history.update[-1], again.history.update[-1]
+        parts.append((again.history.epoch[made], again.path[made]))
     if complete:
-        parts.append(problem.from_data_units(history.theta[history.update > covered]))
+        later = history.update > covered
+        parts.append((history.epoch[later], problem.from_data_units(history.theta[later])))
     elif covered < history.update[-1]:
         label += f", to epoch {again.epochs:,.0f}"
-    path = np.vstack(parts)
-    diverged = series.standing.typical.outcome == "diverged"
-    return ThetaPath(label, series.color, path[thinned(len(path), 800 if noisy else 5000)], noisy, diverged)
+    epochs, path = map(np.concatenate, zip(*parts, strict=True))
+    rows, diverged = thinned(len(path), 800 if noisy else 5000), series.standing.typical.outcome == "diverged"
+    return ThetaPath(label, series.color, path[rows], noisy, diverged, epochs[rows])
 
 
 def batch_path(job: Job) -> Floats:

@@ -66,7 +66,7 @@ def _draw(
     for artist in (*axes.lines, *axes.collections):
         artist.set_rasterized(len(all_series) > MOST_SHAPES)
     for series in reversed(all_series):
-        if series.featured and (spread := score(series)):
+        if series.featured and series.place and (spread := score(series)):
             series.badge(axes, series.standing.alpha, max(spread.median, score.floor))
 
     alphas = [series.standing.alpha for series in all_series]

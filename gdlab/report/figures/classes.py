@@ -4,29 +4,26 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from gdlab.core.hypothesis import LINKS, predict
 from gdlab.core.types import Floats
 from gdlab.data import Dataset
-from gdlab.report.figures.canvas import INK, MUTED, Chart
-from gdlab.report.figures.fit import OPTIMUM_STYLE, powers, samples, sampling_remark
-from gdlab.report.figures.layout import Layout, key, legend, panels
+from gdlab.report.figures.canvas import CYCLE, INK, MUTED
+from gdlab.report.figures.fit import OPTIMUM_STYLE, Fit, powers, samples, sampling_remark
+from gdlab.report.figures.layout import Key, key
 from gdlab.report.figures.scales import span
-from gdlab.report.figures.series import HUES
 
 
-def classes_chart(data: Dataset, link: str, theta: Floats, optimum: Floats | None) -> Chart:
-    """Both θ are in the data's units."""
+def classes_fit(data: Dataset, link: str, optimum: Floats | None) -> Fit:
     if [raw.levels for raw in data.encoding.inputs] == [(), ()]:
         caption = "The run predicts one class on each side of its line." + sampling_remark(data)
-        return Chart("fit", "The decision boundary", caption, partial(_draw_boundary, data, theta, optimum))
+        return Fit("The decision boundary", caption, partial(_draw_boundary, data, optimum))
     caption = "The less the two overlap, the better the run tells the classes apart."
-    return Chart("fit", "Predictions by class", caption, partial(_draw_histogram, data, link, theta))
+    return Fit("Predictions by class", caption, partial(_draw_histogram, data, link))
 
 
-def _draw_boundary(data: Dataset, theta: Floats, optimum: Floats | None, layout: Layout) -> Figure:
-    figure, (axes,) = panels(layout)
+def _draw_boundary(data: Dataset, optimum: Floats | None, axes: Axes, theta: Floats) -> list[Key]:
     columns, keys, parts = [0, data.encoding.degree], [], samples(data)
     size, opacity = (3.5, 0.6) if len(data.y) > 300 else (6, 0.85)
     for held_out, (X, y) in enumerate(parts.values()):
@@ -35,8 +32,8 @@ def _draw_boundary(data: Dataset, theta: Floats, optimum: Floats | None, layout:
             style |= {"markerfacecolor": "none"} if held_out else {}
             name = f"{label}, held out" if held_out else label
             points = X[y == value][:, columns]
-            axes.plot(*points.T, color=HUES[value], markersize=size, alpha=opacity, gid=name, **style)
-            keys.append(key(name, HUES[value], **style))
+            axes.plot(*points.T, color=CYCLE[value], markersize=size, alpha=opacity, gid=name, **style)
+            keys.append(key(name, CYCLE[value], **style))
     for side, column in zip("xy", columns, strict=True):
         values = np.concatenate([X[:, column] for X, _ in parts.values()])
         span(axes, side, data.features[column], values)  # type: ignore[arg-type]
@@ -47,12 +44,10 @@ def _draw_boundary(data: Dataset, theta: Floats, optimum: Floats | None, layout:
             width = 1.8 if own is theta else OPTIMUM_STYLE["linewidth"]
             axes.contour(x, y, z, [0], colors=color, linestyles=dashes, linewidths=width).set_gid(name)
             keys.append(key(name, color, linestyle=dashes, linewidth=width))
-    legend(figure, keys, below=layout.narrow)
-    return figure
+    return keys
 
 
-def _draw_histogram(data: Dataset, link: str, theta: Floats, layout: Layout) -> Figure:
-    figure, (axes,) = panels(layout)
+def _draw_histogram(data: Dataset, link: str, axes: Axes, theta: Floats) -> list[Key]:
     names, keys, heights = _names(data), [], [0.0]
     parts = [(data.X, data.y), *([] if data.X_val is None else [(data.X_val, data.y_val)])]
     predictions = [LINKS[link](predict(theta, X)) for X, _ in parts]
@@ -62,13 +57,12 @@ def _draw_histogram(data: Dataset, link: str, theta: Floats, layout: Layout) -> 
             if len(own := values[y == value]):
                 shares = np.histogram(own, edges)[0] / len(own)
                 name, dashes = (f"{label}, held out", "--") if held_out else (label, "-")
-                axes.stairs(shares, edges, color=HUES[value], linestyle=dashes, linewidth=1.4, gid=name)
-                keys.append(key(name, HUES[value], linestyle=dashes))
+                axes.stairs(shares, edges, color=CYCLE[value], linestyle=dashes, linewidth=1.4, gid=name)
+                keys.append(key(name, CYCLE[value], linestyle=dashes))
                 heights.append(shares.max())
     span(axes, "x", f"probability of {names[1]}" if link == "logit" else "θᵀx", edges)
     span(axes, "y", "share of the class", heights)
-    legend(figure, keys, below=layout.narrow)
-    return figure
+    return keys
 
 
 def _names(data: Dataset) -> list[str]:

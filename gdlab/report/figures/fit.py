@@ -1,5 +1,7 @@
 """A run's hypothesis beside the data."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,26 +12,42 @@ from matplotlib.figure import Figure
 from gdlab.core.hypothesis import LINKS, predict
 from gdlab.core.types import Floats
 from gdlab.data import Dataset
-from gdlab.report.figures.canvas import INK, Chart
+from gdlab.report.figures.canvas import CYCLE, INK, Chart
 from gdlab.report.figures.layout import Key, Layout, key, legend, panels
 from gdlab.report.figures.scales import span
-from gdlab.report.figures.series import HUES
 
 MOST_POINTS = 2000
 OPTIMUM_STYLE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2}
 
 
-def fit_chart(data: Dataset, link: str, theta: Floats, optimum: Floats | None) -> Chart:
-    """The fitted line for one column, or else predicted against actual. Both θ are in the data's units."""
-    one_column = has_one_column(data)
-    if one_column:
-        title, caption = (
-            "The fitted line",
-            "The run's hypothesis" + (", with the optimum's for comparison." if optimum is not None else "."),
+@dataclass(frozen=True)
+class Fit:
+    """How to draw any θ beside the data."""
+
+    title: str
+    caption: str
+    draw: Callable[[Axes, Floats], list[Key]]
+    """θ is in the data's units."""
+
+    def chart(self, theta: Floats) -> Chart:
+        def draw(layout: Layout) -> Figure:
+            figure, (axes,) = panels(layout)
+            legend(figure, self.draw(axes, theta), below=layout.narrow)
+            return figure
+
+        return Chart("fit", self.title, self.caption, draw)
+
+
+def regression_fit(data: Dataset, link: str, optimum: Floats | None) -> Fit:
+    """The fitted line for one column, or else predicted against actual."""
+    if has_one_column(data):
+        title = "The fitted line"
+        caption = "The run's hypothesis" + (
+            "." if optimum is None else ", with the optimum's for comparison."
         )
     else:
         title, caption = "Predicted against actual", "A row on the diagonal is predicted exactly."
-    return Chart("fit", title, caption + sampling_remark(data), partial(_draw, data, link, theta, optimum))
+    return Fit(title, caption + sampling_remark(data), partial(_draw, data, link, optimum))
 
 
 def has_one_column(data: Dataset) -> bool:
@@ -53,8 +71,8 @@ def powers(values: Floats, data: Dataset) -> Floats:
     return values[:, None] ** np.arange(1.0, data.encoding.degree + 1)
 
 
-def _draw(data: Dataset, link: str, theta: Floats, optimum: Floats | None, layout: Layout) -> Figure:
-    parts, (figure, (axes,)) = samples(data), panels(layout)
+def _draw(data: Dataset, link: str, optimum: Floats | None, axes: Axes, theta: Floats) -> list[Key]:
+    parts = samples(data)
     if has_one_column(data):
         points = {name: (X[:, 0], y) for name, (X, y) in parts.items()}
         keys = _draw_lines(axes, np.concatenate([x for x, _ in points.values()]), link, theta, optimum, data)
@@ -66,7 +84,7 @@ def _draw(data: Dataset, link: str, theta: Floats, optimum: Floats | None, layou
         labels = f"actual {data.target}", "predicted"
 
     size, opacity = (3.5, 0.5) if len(data.y) > 300 else (6, 0.85)
-    for (name, (x, y)), color, marker in zip(points.items(), HUES, "o^", strict=False):
+    for (name, (x, y)), color, marker in zip(points.items(), CYCLE, "o^", strict=False):
         style: dict[str, Any] = {"marker": marker, "markeredgewidth": 0, "linestyle": ""}
         axes.plot(x, y, color=color, markersize=size, alpha=opacity, gid=name, **style)
         keys.append(key(name, color, **style))
@@ -74,19 +92,18 @@ def _draw(data: Dataset, link: str, theta: Floats, optimum: Floats | None, layou
     fitted = [line.get_ydata() for line in axes.lines if line.get_gid() == "fit"]
     span(axes, "x", labels[0], xs)
     span(axes, "y", labels[1], np.concatenate([ys, *(fitted or [xs])]))
-    legend(figure, keys, below=layout.narrow)
-    return figure
+    return keys
 
 
 def _draw_lines(
     axes: Axes, x: Floats, link: str, theta: Floats, optimum: Floats | None, data: Dataset
 ) -> list[Key]:
     grid = np.linspace(x.min(), x.max(), 200)
-    axes.plot(grid, _predictions(link, theta, powers(grid, data)), color=HUES[0], zorder=3, gid="fit")
+    axes.plot(grid, _predictions(link, theta, powers(grid, data)), color=CYCLE[0], zorder=3, gid="fit")
     if optimum is None:
-        return [key("hθ(x)", HUES[0])]
+        return [key("hθ(x)", CYCLE[0])]
     axes.plot(grid, _predictions(link, optimum, powers(grid, data)), color=INK, zorder=4, **OPTIMUM_STYLE)
-    return [key("hθ(x)", HUES[0]), key("the optimum", INK, **OPTIMUM_STYLE)]
+    return [key("hθ(x)", CYCLE[0]), key("the optimum", INK, **OPTIMUM_STYLE)]
 
 
 def _predictions(link: str, theta: Floats, X: Floats) -> Floats:

@@ -45,9 +45,15 @@ def _lacking(font: FontProperties, text: str) -> set[int]:
     """Line breaks and marks of direction need no glyph."""
     if text.isascii():
         return set()
-    face = font_manager.get_font(font_manager.findfont(font))
+    faces = [_face(font, family) for family in font.get_family()]
     visible = (ord(each) for each in text if not each.isspace() and unicodedata.category(each) != "Cf")
-    return {code for code in visible if not face.get_char_index(code)}
+    return {code for code in visible if not any(face.get_char_index(code) for face in faces)}
+
+
+def _face(font: FontProperties, family: str) -> FT2Font:
+    one = font.copy()
+    one.set_family(family)
+    return font_manager.get_font(font_manager.findfont(one))
 
 
 @cache

@@ -93,9 +93,10 @@ def _grid(all_series: Sequence[Series]) -> _Grid:
 
 def _draw(grid: _Grid, score: Score, medians: dict[Series, float], layout: Layout) -> Figure:
     """A grid whose cells are too small for their numbers is followed by its best cells, enlarged."""
-    row_height, right, width = (0.26, 0.08, 2.3) if layout.narrow else (0.42, 1.35, 7.4)
+    row_height, left, right = (0.26, 0.62, 0.08) if layout.narrow else (0.42, 0.85, 1.35)
+    width = layout.width - left - right
     longest = max((number(median, 2) for median in medians.values()), key=len)
-    columns = min(int(width // (text_width(longest, layout.font_size - 1) + 0.07)), _MOST_NUMBERED)
+    columns = min(int(width // (text_width(longest, layout.font_size - 1) + 0.07)), _MOST_NUMBERED) or 1
     grids = [grid]
     if len(grid.alphas) > columns or len(grid.batches) > _MOST_NUMBERED:
         grids.append(grid.around_best(columns, _MOST_ENLARGED_ROWS))

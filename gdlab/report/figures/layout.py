@@ -1,6 +1,6 @@
 """Where panels and legends go, on a wide screen and on a narrow one. Lengths are in inches."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import wrap
 from typing import Any
@@ -21,6 +21,7 @@ Key = tuple[Artist, str]
 
 _HANDLE = 0.45
 """What a legend's entry takes beside its label."""
+_NARROWEST_PANEL = 1.15
 _LONGEST_TEXT = 300
 """In characters. No more can be shown, and measuring takes time."""
 
@@ -33,6 +34,15 @@ class Layout:
     """In points. Legends are a little smaller."""
     narrow: bool
     """Whether panels are stacked, with the legend below them."""
+    stretch: float = 1.0
+    """Of the panels' heights."""
+    style: Mapping[Any, Any] | None = None
+    """matplotlib's settings, in place of the report's look."""
+
+    @property
+    def spacing(self) -> float:
+        """How much more room the text takes than in a report."""
+        return self.font_size / (NARROW if self.narrow else WIDE).font_size
 
 
 WIDE = Layout(9.6, 150, 9, narrow=False)
@@ -47,21 +57,32 @@ def new_figure(layout: Layout, height: float) -> Figure:
 
 
 def panels(
-    layout: Layout, count: int = 1, *, height: float = 3.9, right: float = 2.2, top: float = 0.35
+    layout: Layout,
+    count: int = 1,
+    *,
+    height: float = 3.9,
+    right: float = 2.2,
+    top: float = 0.35,
+    between: float = 0.8,
 ) -> tuple[Figure, list[Axes]]:
     """`height`, `right` and `top` are for the wide layout. Solving for margins would double the time."""
     if layout.narrow:
         return stacked(layout, [2.1] if count == 1 else [1.2] * count)
-    figure = new_figure(layout, height)
-    left, between, bottom = 0.85, 0.8, 0.55
+    height = (height - top - 0.55) * layout.stretch
+    left, between, bottom, right, top = (layout.spacing * each for each in (0.85, between, 0.55, right, top))
     width = (layout.width - left - right - (count - 1) * between) / count
+    if count > 1 and width < _NARROWEST_PANEL * layout.spacing:
+        return stacked(layout, [1.2] * count, right=right)
+    figure = new_figure(layout, top + height + bottom)
     starts = [left + index * (width + between) for index in range(count)]
-    return figure, [add_axes(figure, x, top, width, height - bottom - top) for x in starts]
+    return figure, [add_axes(figure, x, top, width, height) for x in starts]
 
 
 def stacked(layout: Layout, heights: Sequence[float], *, right: float = 0.15) -> tuple[Figure, list[Axes]]:
     """Panels of these heights, one above the other."""
-    left, above, below = (0.62, 0.18, 0.45) if layout.narrow else (0.85, 0.35, 0.55)
+    margins = (0.62, 0.18, 0.45) if layout.narrow else (0.85, 0.35, 0.55)
+    left, above, below = (layout.spacing * each for each in margins)
+    heights = [layout.stretch * each for each in heights]
     figure = new_figure(layout, sum(heights) + len(heights) * (above + below))
     tops = [above + sum(heights[:index]) + index * (above + below) for index in range(len(heights))]
     width = layout.width - left - right
@@ -91,8 +112,8 @@ def legend(figure: Figure, keys: Sequence[Key], *, below: bool) -> None:
     size, width = matplotlib.rcParams["legend.fontsize"], figure.get_figwidth()
     if below:
         margin = 0.04 * width
-        x_axes = (axes.xaxis.get_tightbbox() for axes in figure.axes if axes.name != "3d")
-        bottom = min(0, *((box.y0 / figure.dpi - 0.05) / figure.get_figheight() for box in x_axes if box))
+        boxes = (figure.bbox if axes.name == "3d" else axes.xaxis.get_tightbbox() for axes in figure.axes)
+        bottom = min((box.y0 / figure.dpi - 0.05) / figure.get_figheight() for box in boxes if box)
         room, anchor = width - 1.5 * margin, (margin / width, bottom)
     else:
         box = figure.axes[-1].get_position()

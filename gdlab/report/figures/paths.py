@@ -14,7 +14,18 @@ from matplotlib.ticker import MaxNLocator
 from gdlab.core.problems.problem import Problem
 from gdlab.core.types import Floats
 from gdlab.report.figures.canvas import GREY, INK, Chart
-from gdlab.report.figures.layout import Key, Layout, add_axes, key, legend, new_figure, panels, size_of
+from gdlab.report.figures.layout import (
+    NARROW,
+    WIDE,
+    Key,
+    Layout,
+    add_axes,
+    key,
+    legend,
+    new_figure,
+    panels,
+    size_of,
+)
 from gdlab.report.figures.plane import Plane, plane_for
 from gdlab.report.figures.scales import HUGE, span, ticks
 
@@ -31,10 +42,12 @@ class ThetaPath:
     """In the coordinates being optimized."""
     noisy: bool = False
     diverged: bool = False
+    epochs: Floats | None = None
+    """At each θ."""
 
 
 @dataclass(frozen=True)
-class _Scene:
+class Scene:
     """The paths as points of a plane."""
 
     plane: Plane
@@ -62,16 +75,20 @@ class _Scene:
         return ((self.frame[0] <= path) & (path <= self.frame[1])).all(axis=1)
 
 
-def paths_chart(problem: Problem, theta_paths: Sequence[ThetaPath], title: str, remark: str = "") -> Chart:
+def scene_of(problem: Problem, theta_paths: Sequence[ThetaPath]) -> Scene:
     plane = plane_for(problem, theta_paths[0].thetas[: 1 if theta_paths[0].diverged else None])
     paths = [plane.project(np.clip(theta_path.thetas, -HUGE, HUGE)) for theta_path in theta_paths]
     optimum = paths[0][:0] if problem.optimum is None else plane.project(problem.optimum[None])
-    scene = _Scene(plane, theta_paths, paths, optimum, _frame(theta_paths, paths, optimum))
+    return Scene(plane, theta_paths, paths, optimum, _frame(theta_paths, paths, optimum))
+
+
+def paths_chart(problem: Problem, theta_paths: Sequence[ThetaPath], title: str, remark: str = "") -> Chart:
+    scene = scene_of(problem, theta_paths)
     if problem.size == 1:
         draw, caption = _on_a_curve, "Each step on the curve of J."
     else:
         draw, caption = _on_a_surface, "On the contours of J, and on its surface."
-    caption = " ".join(filter(None, [caption, plane.statement, remark]))
+    caption = " ".join(filter(None, [caption, scene.plane.statement, remark]))
     return Chart("paths", title, caption, partial(draw, scene))
 
 
@@ -91,38 +108,59 @@ def _frame(theta_paths: Sequence[ThetaPath], paths: Sequence[Floats], optimum: F
     return np.asarray((low + high) / 2 + np.outer([-0.65, 0.65], extent))
 
 
-def _on_a_curve(scene: _Scene, layout: Layout) -> Figure:
-    figure, (axes,) = panels(layout)
+def draw_landscape(axes: Axes, scene: Scene) -> None:
+    """J's contours, or its curve if θ is one number."""
+    if scene.plane.problem.size > 1:
+        return _draw_contours(axes, scene)
     grid = np.linspace(scene.frame[0], scene.frame[1], 200)
     costs = scene.plane.cost(grid)
     axes.plot(grid[:, 0], costs, color=GREY, linewidth=2.5, gid="cost")
-    _draw_paths(axes, scene, lambda points: _lifted(scene.plane, points))
     span(axes, "x", scene.plane.labels[0], scene.frame)
-    span(axes, "y", "cost J", costs[np.isfinite(costs)])
+    return span(axes, "y", "cost J", costs[np.isfinite(costs)])
+
+
+def draw_on_landscape(axes: Axes, scene: Scene) -> None:
+    _draw_paths(axes, scene, partial(_lifted, scene.plane) if scene.plane.problem.size == 1 else np.asarray)
+
+
+def _on_a_curve(scene: Scene, layout: Layout) -> Figure:
+    figure, (axes,) = panels(layout)
+    draw_landscape(axes, scene)
+    draw_on_landscape(axes, scene)
     legend(figure, scene.keys, below=layout.narrow)
     return figure
 
 
-def _on_a_surface(scene: _Scene, layout: Layout) -> Figure:
-    figure = new_figure(layout, 5.6 if layout.narrow else 4.55)
+def _on_a_surface(scene: Scene, layout: Layout) -> Figure:
     if layout.narrow:
-        contours, bowl = (0.66, 0.1, 2.2, 2.2), (0.1, 2.75, 2.35, 2.35)
+        scale, height, boxes = (
+            layout.width / NARROW.width,
+            5.6,
+            [(0.66, 0.1, 2.2, 2.2), (0.1, 2.75, 2.35, 2.35)],
+        )
     else:
-        contours, bowl = (0.9, 0.15, 3.95, 3.85), (5.0, 0.05, 4.1, 4.1)
-    _draw_contours(add_axes(figure, *contours), scene)
+        scale, height, boxes = (
+            layout.width / WIDE.width,
+            4.55,
+            [(0.9, 0.15, 3.95, 3.85), (5.0, 0.05, 4.1, 4.1)],
+        )
+    figure = new_figure(layout, height * scale * layout.stretch)
+    contours, bowl = scale * np.array(boxes) * [1, layout.stretch, 1, layout.stretch]
+    axes = add_axes(figure, *contours)
+    draw_landscape(axes, scene)
+    draw_on_landscape(axes, scene)
     _draw_bowl(add_axes(figure, *bowl, projection="3d", computed_zorder=False), scene)
     legend(figure, scene.keys, below=True)
     return figure
 
 
-def _draw_contours(axes: Axes, scene: _Scene) -> None:
+def _draw_contours(axes: Axes, scene: Scene) -> None:
     x, y, costs = scene.terrain
     # Levels by the area that they enclose suit any function, and space a quadratic's rings evenly.
     levels = np.unique(np.nanquantile(costs, np.linspace(0, 1, 15) ** 2))
     if len(levels) > 2:
         axes.contourf(x, y, costs, levels, cmap=_TERRAIN, norm=BoundaryNorm(levels, _TERRAIN.N), zorder=0)
         axes.contour(x, y, costs, levels[1:-1], colors=GREY, linewidths=0.5, linestyles="-", zorder=1)
-    _draw_paths(axes, scene, lambda points: points)
     axes.set(xlim=scene.frame[:, 0], ylim=scene.frame[:, 1])
     axes.grid(False)
     axes.spines[:].set_visible(True)
@@ -130,7 +168,7 @@ def _draw_contours(axes: Axes, scene: _Scene) -> None:
         ticks(axis, label)
 
 
-def _draw_bowl(axes: Any, scene: _Scene) -> None:
+def _draw_bowl(axes: Any, scene: Scene) -> None:
     if scene.plane.problem.curvature_bound and len(
         scene.optimum
     ):  # A bowl looks like one only with all its sides.
@@ -151,9 +189,11 @@ def _draw_bowl(axes: Any, scene: _Scene) -> None:
         axis.set_tick_params(labelsize=axis.label.get_size() - 1, pad=3 if axis is axes.zaxis else -1)
         axis.line.set_color(GREY)
         axis.pane.set_visible(False)
+    low, high = scene.frame[:, 0]  # At the near corner, the numbers of two axes would meet.
+    axes.set_xticks([value for value in axes.get_xticks() if low <= value <= high - 0.12 * (high - low)])
 
 
-def _draw_paths(axes: Axes, scene: _Scene, placed: Callable[[Floats], Floats]) -> None:
+def _draw_paths(axes: Axes, scene: Scene, placed: Callable[[Floats], Floats]) -> None:
     """The longer a path, the thinner its line and the further back, so that none buries another."""
     for theta_path, path in reversed(list(zip(scene.theta_paths, scene.paths, strict=True))):
         if theta_path.diverged:
@@ -173,7 +213,7 @@ def _draw_paths(axes: Axes, scene: _Scene, placed: Callable[[Floats], Floats]) -
         axes.plot(*placed(scene.optimum).T, color=INK, zorder=6, gid="optimum", **_OPTIMUM)
 
 
-def _surface(scene: _Scene, count: int) -> tuple[Floats, Floats, Floats]:
+def _surface(scene: Scene, count: int) -> tuple[Floats, Floats, Floats]:
     x, y = np.meshgrid(*np.linspace(scene.frame[0], scene.frame[1], count).T)
     return x, y, scene.plane.cost(np.stack([x, y], axis=-1))
 

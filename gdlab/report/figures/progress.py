@@ -10,14 +10,13 @@ from matplotlib.figure import Figure
 
 from gdlab.core.descent.history import History
 from gdlab.core.types import Floats
-from gdlab.records.colors import palette
 from gdlab.records.record import MOST_THETAS, Record
-from gdlab.report.figures.canvas import GREY, INK, Chart, encode
+from gdlab.report.figures.canvas import CYCLE, GREY, INK, Chart, encode
 from gdlab.report.figures.fonts import missing_notes
 from gdlab.report.figures.layout import WIDE, Key, Layout, key, legend, panels, wrapped
 from gdlab.report.figures.scales import HUGE, TINY, epoch_axis, span, theta_labels, thinned
 
-_RUN_COLOR, *_THETA_COLORS = palette(7)
+_RUN_COLOR, *_THETA_COLORS = CYCLE
 
 
 def run_figure(

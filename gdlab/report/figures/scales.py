@@ -37,7 +37,7 @@ def log_locator(low: float, high: float) -> LogLocator:
     return LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=8)
 
 
-def epoch_axis(axes: Axes, first: float, last: float, *, log: bool) -> None:
+def epoch_axis(axes: Axes, first: float, last: float, label: str = "epoch", *, log: bool) -> None:
     """From 0 to `last`. A logarithmic axis is linear up to `first`, so that the start is on it."""
     log = log and last > 30 * first > 0
     if log:
@@ -45,7 +45,7 @@ def epoch_axis(axes: Axes, first: float, last: float, *, log: bool) -> None:
         axes.set_xscale("symlog", linthresh=10.0**lowest, linscale=0.3)
         axes.set_xticks([0, *10.0 ** np.arange(lowest, math.log10(last) + 1)])
     axes.set_xlim((0, 1.15 * last) if log else (-0.02 * (last or 1), 1.02 * (last or 1)))
-    ticks(axes.xaxis, "epoch", axes.xaxis.get_major_locator() if log else None)
+    ticks(axes.xaxis, label, axes.xaxis.get_major_locator() if log else None)
 
 
 def ticks(axis: Any, label: str, locator: Any = None) -> None:
@@ -55,9 +55,16 @@ def ticks(axis: Any, label: str, locator: Any = None) -> None:
     axis.set_label_text(wrapped(label, length, axis.label.get_size(), lines=2 if flat else 1))
     axis.set_major_locator(locator or MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(lambda value, _: number(value, 10))
+    axis.set_major_formatter(lambda value, _: _tick_text(value, axis))
     if flat and axis.axis_name == "x":
         _space_out(axis)
+
+
+def _tick_text(value: float, axis: Any) -> str:
+    """Beside 2×10⁶ on a linear axis, 10⁶ would suggest a logarithmic one."""
+    text = number(value, 10)
+    bare_power = "×" not in text and not text[-1].isascii()
+    return f"1×{text}" if bare_power and axis.get_scale() == "linear" else text
 
 
 def _space_out(axis: Any) -> None:
@@ -66,7 +73,7 @@ def _space_out(axis: Any) -> None:
     values = np.array([value for value in axis.get_majorticklocs() if low <= value <= high])
     place = axis.axes.get_xaxis_transform().transform
     middles = np.array([place((value, 0))[0] for value in values]) / axis.figure.dpi
-    halves = np.array([text_width(number(value, 10), size) + _TICK_SPACE for value in values]) / 2
+    halves = np.array([text_width(_tick_text(value, axis), size) + _TICK_SPACE for value in values]) / 2
     for step in range(1, len(values) + 1):
         kept = slice(np.abs(values).argmin() % step, None, step)
         if ((middles - halves)[kept][1:] >= (middles + halves)[kept][:-1]).all():

@@ -21,12 +21,14 @@ class Series:
     """One setting in a figure."""
 
     place: int
-    """On the leaderboard; 0 for a run that is shown alone."""
+    """On the leaderboard; 0 where none is shown."""
     standing: Standing
     name: str
     family_name: str
     """The same without α."""
     color: str
+    dashes: Any = "-"
+    """Of its curve."""
 
     @property
     def featured(self) -> bool:
@@ -42,6 +44,9 @@ class Series:
 
     def badge(self, axes: Axes, x: float, y: float, level: int = 0) -> None:
         """Its place on a disc of its colour, so that colour is never the only clue. `level` raises it."""
+        if not self.place:
+            axes.plot(x, y, "o", color=self.color, markeredgecolor="white", markersize=7, zorder=6)
+            return
         size = max(12, 4 + 4 * len(str(self.place)))
         raised = axes.transData + ScaledTranslation(0, level * size / 72, axes.figure.dpi_scale_trans)
         spot: dict[str, Any] = {"transform": raised, "zorder": 6 - self.place / 1e6, "clip_on": True}

@@ -1,15 +1,14 @@
 """The cost on held-out rows: over the epochs, and against the model's flexibility."""
 
 from collections.abc import Sequence
-from typing import cast
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gdlab.core.types import Floats
 from gdlab.report.figures.canvas import MUTED, Chart
-from gdlab.report.figures.curves import SettingHistories, bands_of, draw_bands
+from gdlab.report.figures.curves import BY_EPOCH, SettingHistories, View, bands_of, draw_bands
 from gdlab.report.figures.layout import Layout, legend, panels
 from gdlab.report.figures.scales import name_places, number, span
 from gdlab.report.figures.series import Series
@@ -18,7 +17,9 @@ _MODEL_KEYS = ("l2", "dataset.degree")
 _MARKERS = "os^Dv"
 
 
-def validation_chart(all_series: Sequence[Series], all_curves: Sequence[SettingHistories]) -> Chart | None:
+def validation_chart(
+    all_series: Sequence[Series], all_curves: Sequence[SettingHistories], view: View = BY_EPOCH
+) -> Chart | None:
     all_curves = [item for item in all_curves if item.histories[0].val_cost is not None]
     if not all_curves:
         return None
@@ -26,13 +27,14 @@ def validation_chart(all_series: Sequence[Series], all_curves: Sequence[SettingH
     tried = {name: sorted({item.standing.params.get(name, 0) for item in scored}) for name in _MODEL_KEYS}
     swept, other = sorted(tried, key=lambda name: -len(tried[name]))
     models_differ = len(tried[swept]) > 1
-    bands = bands_of(all_curves, lambda history: cast(Floats, history.val_cost))
+    view = replace(view, y="val_cost")
+    bands = bands_of(all_curves, view)
 
     def draw(layout: Layout) -> Figure:
         figure, row = panels(layout, 1 + models_differ, height=4.2)
         if models_differ:
             _draw_models(row[0], scored, swept, tried[swept], other)
-        legend(figure, draw_bands(row[-1], bands, "validation cost"), below=layout.narrow)
+        legend(figure, draw_bands(row[-1], bands, "validation cost", view), below=layout.narrow)
         return figure
 
     caption = "J on the held-out rows, without any penalty. Where it turns upwards, more epochs overfit."
