@@ -12,6 +12,8 @@ from typer import Argument, Option
 from gdlab.cli.options import Data, Json, Trust, Uri
 from gdlab.cli.terminal import explained, notice, say, say_json
 
+_Run = Annotated[str, Argument(metavar="RUN", help="A run id, or its start.")]
+
 
 def reproduce(
     target: Annotated[
@@ -44,7 +46,7 @@ def reproduce(
 
 
 def predict(
-    run: Annotated[str, Argument(metavar="RUN", help="A run id, or its start.")],
+    run: _Run,
     values: Annotated[list[str] | None, Argument(metavar="COLUMN=VALUE", show_default=False)] = None,
     file: Annotated[
         Path | None, Option("--input", metavar="FILE", help="A table of rows to predict for.")
@@ -67,10 +69,8 @@ def predict(
         with open_store(uri, create=False) as store:
             stored = lookup.read_record(store, lookup.find_run(store, run))
         predictions, classes = prediction.predict(stored, values or [], file)
-    if stored.outcome != "converged":
-        notice("This run did not converge" + (f": its gap is {stored.gap:.2g}." if stored.gap else "."))
-    if stored.optimum_theta is None and stored.gap is not None:
-        notice("This run's θ has no finite optimum, so its predictions may be too sure. Try it with l2.")
+    for note in prediction.doubts(stored):
+        notice(note)
     if any(re.search(r"=\s*[-+.\d]+,[\d.,]+$", value) for value in values or []):
         notice("A comma is read as part of one number. For several rows, use --input FILE.")
     if missing := int(np.isnan(predictions).sum()):
@@ -90,4 +90,34 @@ def predict(
         sys.stdout.buffer.write(numbers.replace(b",", b"\n").replace(b"null", b"NaN") + b"\n")
 
 
-COMMANDS = (reproduce, predict)
+def register(
+    run: _Run,
+    name: Annotated[
+        str | None, Argument(metavar="NAME", help="Its name in the model registry.", show_default=False)
+    ] = None,
+    json: Json = False,
+    uri: Uri = None,
+) -> None:
+    """Log a run as an MLflow model that predicts from raw columns, and register it under NAME."""
+    with explained():
+        from gdlab.analysis import prediction
+        from gdlab.study import registering
+        from gdlab.tracking import lookup, open_store, redact, registry
+
+        with open_store(uri, create=False) as store:
+            found = lookup.find_run(store, run)
+            record, version = registering.register(store, found, name)
+    for note in prediction.doubts(record):
+        notice(note)
+    logged, tracking_uri = registry.model_uri(found.id), redact(store.mlflow_uri)
+    if json:
+        say_json({"model_uri": logged, "name": name, "version": version, "tracking_uri": tracking_uri})
+        return
+    registered = f"models:/{name}/{version}" if name else None
+    say(f"Logged {logged}" + (f", and registered it as {registered}." if registered else "."))
+    say("To predict with it, in Python:")
+    say(f"  mlflow.set_tracking_uri({tracking_uri!r})")
+    say(f"  mlflow.pyfunc.load_model({registered or logged!r}).predict(frame)")
+
+
+COMMANDS = (reproduce, predict, register)

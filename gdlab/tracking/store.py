@@ -3,10 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Container, Mapping, Sequence
 from contextlib import suppress
-from typing import Self
+from typing import NamedTuple, Self
 
 from gdlab.errors import StoreError
 from gdlab.records.entry import Amendment, Entry, StoredRun
+
+
+class ModelVersion(NamedTuple):
+    name: str
+    number: int
+    source: str
+    """Where its files are."""
 
 
 class Store(ABC):
@@ -14,6 +21,8 @@ class Store(ABC):
 
     location: str
     """Where the store is, fit to be shown: without passwords or tokens."""
+    mlflow_uri: str
+    """The same for MLflow's client, with them."""
     local: bool
     """Whether it is a file, which has no UI but the one that `gdlab ui` starts."""
     user: str
@@ -101,6 +110,10 @@ class Store(ABC):
     @abstractmethod
     def all_run_ids(self, experiment: str) -> list[str] | None:
         """Of gdlab's runs, also those half-written or deleted in the UI. None if gdlab never used it."""
+
+    @abstractmethod
+    def model_versions(self, run_ids: Sequence[str]) -> list[ModelVersion]:
+        """Those in the model registry that name one of the runs."""
 
     @abstractmethod
     def delete(self, ids: Sequence[str], experiments: Sequence[str]) -> list[str]:

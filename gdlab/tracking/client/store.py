@@ -29,7 +29,7 @@ from gdlab.tracking.location import is_server, mlflow_uri, workspace_of
 from gdlab.tracking.redaction import redact
 from gdlab.tracking.spool import PendingWrite, spool_for
 from gdlab.tracking.sqlite.artifacts import read_file
-from gdlab.tracking.store import Store
+from gdlab.tracking.store import ModelVersion, Store
 
 _OWN_RUNS = f"tags.`{names.KEY}` LIKE '%'"
 _WHOLE_RUNS = (
@@ -52,14 +52,14 @@ class ClientStore(Store):
             f" (workspace {self._chosen_workspace})" if self._chosen_workspace else ""
         )
         self.user = server.login_name(location) or conventions.USER
-        self._target = location
+        self._target, self.mlflow_uri = location, mlflow_uri(location)
         self._patience = float(os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"])
         self._outbox = Outbox(spool_for(location), self._send, self._chosen_workspace)
         self._before_prepare: dict[str, Container[str]] = {}
         self._artifact_uris: dict[str, str] = {}
         with self._calling():
             try:
-                self._client = MlflowClient(mlflow_uri(location))
+                self._client = MlflowClient(self.mlflow_uri, registry_uri=self.mlflow_uri)
             except MlflowException as error:
                 if error.error_code != "INVALID_PARAMETER_VALUE":
                     raise
@@ -129,11 +129,7 @@ class ClientStore(Store):
             return []
         conditions = [_WHOLE_RUNS]
         if ids is not None:
-            quoted = [f"'{run_id}'" for run_id in set(ids) if conventions.could_start_run_id(run_id)]
-            conditions = [
-                f"{_WHOLE_RUNS} AND attributes.run_id IN ({','.join(quoted[at : at + _IDS_PER_SEARCH])})"
-                for at in range(0, len(quoted), _IDS_PER_SEARCH)
-            ]
+            conditions = [f"{_WHOLE_RUNS} AND attributes.run_id IN {some}" for some in _id_lists(ids)]
         with self._calling():
             searches = [partial(self._client.search_runs, [experiment_id], each) for each in conditions]
             found = [run for search in searches for run in _all_pages(search)]
@@ -207,6 +203,19 @@ class ClientStore(Store):
             search = partial(self._client.search_runs, [found.experiment_id], _OWN_RUNS, ViewType.ALL)
             return list({run.info.run_id for run in _all_pages(search)})
 
+    def model_versions(self, run_ids: Sequence[str]) -> list[ModelVersion]:
+        search = self._client.search_model_versions
+        with self._calling():
+            try:
+                # Few ids to a search, since these go in the request's address.
+                lists = _id_lists(run_ids, 50)
+                found = [each for ids in lists for each in _all_pages(partial(search, f"run_id IN {ids}"))]
+            except MlflowException as error:
+                if error.error_code not in ("FEATURE_DISABLED", "ENDPOINT_NOT_FOUND", "PERMISSION_DENIED"):
+                    raise
+                return []  # It has no registry for this user.
+        return [ModelVersion(each.name, int(each.version), each.source) for each in found]
+
     def delete(self, ids: Sequence[str], experiments: Sequence[str]) -> list[str]:
         with self._calling():
             notes = conventions.artifacts_stay(
@@ -252,6 +261,12 @@ class ClientStore(Store):
                 "or choose another with tracking.experiment=NAME.",
                 refusal.cause,
             ) from None
+
+
+def _id_lists(ids: Collection[str], most: int = _IDS_PER_SEARCH) -> list[str]:
+    """As a filter spells them, each short enough for one search."""
+    quoted = [f"'{run_id}'" for run_id in set(ids) if conventions.could_start_run_id(run_id)]
+    return [f"({','.join(quoted[at : at + most])})" for at in range(0, len(quoted), most)]
 
 
 def _all_pages(search: Callable[..., Any]) -> list[Any]:

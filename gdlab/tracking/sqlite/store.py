@@ -13,7 +13,7 @@ from gdlab.records import names
 from gdlab.records.entry import Amendment, Entry, StoredRun
 from gdlab.tracking import conventions
 from gdlab.tracking.conventions import EXPERIMENT_TAG_LIMIT, FIND_LIMIT, TAG_LIMIT, fit_values, split_tags
-from gdlab.tracking.location import artifact_root
+from gdlab.tracking.location import artifact_root, mlflow_uri
 from gdlab.tracking.spool import PendingWrite, spool_for, warn_of
 from gdlab.tracking.sqlite.artifacts import folder_of, read_file, remove_files, write_files, writing_meanwhile
 from gdlab.tracking.sqlite.bulk import amend_runs, insert_runs, run_id_of
@@ -26,7 +26,7 @@ from gdlab.tracking.sqlite.database import (
     transaction,
 )
 from gdlab.tracking.sqlite.deleting import delete_experiment, delete_runs
-from gdlab.tracking.store import Store
+from gdlab.tracking.store import ModelVersion, Store
 
 # CROSS JOIN fixes the order of the loops: SQLite has no statistics to choose one by.
 _WHOLE_RUNS = f"""
@@ -45,7 +45,7 @@ class SqliteStore(Store):
     user = conventions.USER
 
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
-        self.location = str(path)
+        self.location, self.mlflow_uri = str(path), mlflow_uri(path)
         self._db = db
         self._path = path
         self._root = str(artifact_root(path))
@@ -158,6 +158,10 @@ class SqliteStore(Store):
         return (
             [run_id for (run_id,) in ids] if ids or self._query(query, names.LAST_USED, experiment) else None
         )
+
+    def model_versions(self, run_ids: Sequence[str]) -> list[ModelVersion]:
+        query = f"SELECT name, version, source FROM model_versions WHERE run_id IN {LISTED}"
+        return [ModelVersion(*row) for row in self._query(query, json.dumps(list(run_ids)))]
 
     def delete(self, ids: Sequence[str], experiments: Sequence[str]) -> list[str]:
         if not is_writable(self._path):
