@@ -2,6 +2,7 @@
 
 import csv as csv_format
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +18,7 @@ _Run = Annotated[str, Argument(metavar="RUN", help="A run id, or its start.")]
 
 def reproduce(
     target: Annotated[
-        str, Argument(metavar="RUN|NAME|FILE", help="A run id, an experiment or a saved config.yaml.")
+        str, Argument(metavar="RUN|NAME|FILE", help="A run id, an experiment, an export or a config.yaml.")
     ],
     data: Data = None,
     trust: Trust = False,
@@ -43,6 +44,46 @@ def reproduce(
         notice(note)
     if damage or any(each.verdict == "different" or each.record.outcome == "failed" for each in comparisons):
         raise typer.Exit(1)
+
+
+def export(
+    target: Annotated[
+        str | None,
+        Argument(
+            metavar="NAME|RUN", help="An experiment or a run. By default the latest.", show_default=False
+        ),
+    ] = None,
+    *,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.zip", help="The file to write.")],
+    include: Annotated[
+        list[Path] | None, Option("--include", metavar="PATH", help="Pack this file or folder too.")
+    ] = None,
+    exclude: Annotated[
+        list[Path] | None, Option("--exclude", metavar="PATH", help="Leave this file or folder out.")
+    ] = None,
+    data: Data = None,
+    json: Json = False,
+    uri: Uri = None,
+) -> None:
+    """Pack runs, with their data and code, for `gdlab reproduce` on another machine."""
+    with explained():
+        from gdlab.data.tables.names import counted
+        from gdlab.study import export
+        from gdlab.tracking import open_store
+
+        with open_store(uri, create=False) as store:
+            done = export.export(store, target, output, export.Choices(data, include or [], exclude or []))
+    for note in done.notes:
+        notice(note)
+    name, runs = done.manifest.experiment, list(done.manifest.runs)
+    if json:
+        say_json({"path": str(output), "experiment": name, "runs": runs, "files": done.files})
+        return
+    size, end = max(output.stat().st_size / 1e6, 0.01), ", with" if done.files else "."
+    say(f"Wrote {output} ({size:,.2f} MB): {counted(len(runs), 'run')} of '{name}'{end}")
+    for file in done.files:
+        say(f"  {file}")
+    say(f"To verify it anywhere: gdlab reproduce {shlex.quote(output.name)}" + " --trust" * done.has_code)
 
 
 def predict(
@@ -120,4 +161,4 @@ def register(
     say(f"  mlflow.pyfunc.load_model({registered or logged!r}).predict(frame)")
 
 
-COMMANDS = (reproduce, predict, register)
+COMMANDS = (reproduce, export, predict, register)

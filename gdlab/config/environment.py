@@ -22,7 +22,7 @@ Tree = dict[str, Any]
 Concealed = Mapping[tuple[str, str], Any]
 """For a group and an argument of its function, the interpolation that is recorded in place of its value."""
 
-_OWN_KEYS = {"function", "warmup", *(field.name for field in fields(DatasetConfig))}
+OWN_KEYS = {"function", "warmup", *(field.name for field in fields(DatasetConfig))}
 _SHIELD = "\0"
 _LABELS = (("tracking", "tags"), ("tracking", "experiment"), *((group, "name") for group in GROUPS))
 """Keys that are stored, and work as well without the secret that they copy."""
@@ -71,7 +71,7 @@ def concealed_in(sources: Tree, resolved: Tree) -> Concealed:
         and (function := resolved[group].get("function"))
         and not is_built_in(str(function))
         for key, source in node.items()
-        if key not in _OWN_KEYS and calls_resolver(repr(source))
+        if key not in OWN_KEYS and calls_resolver(repr(source))
     }
 
 

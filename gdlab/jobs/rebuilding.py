@@ -1,6 +1,6 @@
 """A job from a record, which may be someone else's: code needs `--trust`, and so does its environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,20 +33,25 @@ class Rebuilder:
         return job
 
     def _config(self, recorded: Mapping[str, Any], record: Record | None) -> RunConfig:
-        if not self._trust and (foreign := foreign_code(recorded)):
-            raise InputError(
-                f"The record names code that is not gdlab's: {', '.join(foreign)}."
-                " Read it, then pass --trust."
-            )
         tree, is_format_1 = from_json(dict(recorded)), record is not None and record.format == 1
+        require_trust([tree], self._trust)
         tree, concealed = environment.reveal(tree)
         if self._parser.is_regression(tree):
             location = record.data.get("path") if record and record.data else None
             tree["dataset"] = _dataset(tree.get("dataset", {}), location, self._data)
+            require_trust([tree], self._trust)  # A dataset's name has become a function.
         elif is_format_1:
             tree |= format_1.unused_row_settings()
         config = self._parser.parse(tree, concealed)
         return replace(config, settings=replace(config.settings, format_1=True)) if is_format_1 else config
+
+
+def require_trust(trees: Iterable[Mapping[str, Any]], trust: bool) -> None:
+    """Give it the configs as they will be parsed: their JSON form may spell a key in another way."""
+    if not trust and (foreign := dict.fromkeys(name for tree in trees for name in foreign_code(tree))):
+        raise InputError(
+            f"The record names code that is not gdlab's: {', '.join(foreign)}. Read it, then pass --trust."
+        )
 
 
 def changes_since(record: Record, job: Job) -> list[str]:
@@ -69,16 +74,16 @@ def _dataset(given: Any, location: str | None, moved: Path | None) -> dict[str, 
     # A config written by hand may just name a built-in dataset.
     dataset = {"name": "portland", **(given if isinstance(given, dict) else {"name": given})}
     if dataset.get("path"):
-        dataset["path"] = _locate(str(dataset["path"]), location, moved)
+        dataset["path"] = locate_data(str(dataset["path"]), location, moved)
     elif dataset["name"] != "file":
         dataset.setdefault("function", f"gdlab.data.builtin:{dataset['name']}")
     return dataset
 
 
-def _locate(typed: str, absolute: str | None, moved: Path | None) -> str:
-    if moved is not None:
-        return str(moved / Path(typed).name if moved.is_dir() else moved)
-    for path in (typed, absolute):
+def locate_data(typed: str, absolute: str | None, moved: Path | None) -> str:
+    if moved is not None and not moved.is_dir():
+        return str(moved)
+    for path in (typed, absolute) if moved is None else [moved / Path(typed).name]:
         if path and Path(str(path)).expanduser().is_file():
             return str(path)
     raise InputError(f"The run's data, {typed}, is missing. If it has moved, point to it with --data.")

@@ -67,7 +67,7 @@ class Imports:
         before, count = set(sys.modules), len(sys.modules) + len(self._own)
         sys.modules.update(self._own)
         try:
-            with _importable(self._folders):
+            with importable(self._folders):
                 yield
         finally:
             names = self._own.keys() | (_users_modules() - before if len(sys.modules) != count else set())
@@ -91,7 +91,7 @@ def import_afresh(place: str, path: Path | None) -> tuple[ModuleType, set[Path],
     importlib.invalidate_caches()
     folders = _import_folders(path)
     try:
-        with _importable(folders):
+        with importable(folders):
             module = _import_file(path) if path else _import_module(place)
         files = (getattr(sys.modules[name], "__file__", None) for name in _users_modules())
         return module, set(map(Path, filter(None, [module.__file__, *files]))), Imports(folders)
@@ -109,7 +109,7 @@ def package_of(path: Path) -> Path | None:
 
 
 @contextmanager
-def _importable(folders: Sequence[str]) -> Iterator[None]:
+def importable(folders: Sequence[str]) -> Iterator[None]:
     wrote_no_bytecode = sys.dont_write_bytecode
     sys.path[:0] = folders
     sys.dont_write_bytecode = True  # Python would miss an edit within the same second.

@@ -22,13 +22,13 @@ _PLAIN_MODULES = {
 
 def source_has_changed(reference: str, recorded: str) -> bool:
     """A file that is missing tells nothing."""
-    contents = [path.read_bytes() for path in _sources(reference)]
+    contents = [path.read_bytes() for path in source_files(reference)]
     return bool(contents) and digest(reference.rpartition(":")[2].encode(), *contents) != recorded
 
 
 def code_input(reference: str, recorded: str, run: Run, newer: Sequence[Input]) -> Input:
     """`newer` has later formats' inputs, the latest first. Code that is the same gets their version."""
-    then, sources = Input(identity.function_name(reference), reference, recorded), _sources(reference)
+    then, sources = Input(identity.function_name(reference), reference, recorded), source_files(reference)
     if source_has_changed(reference, recorded):
         changed = identity.portable_path(sources[0]) + " or a module that it imports" * (len(sources) > 1)
         return replace(then, outdated=f"{changed} has changed")
@@ -61,7 +61,7 @@ def _used_since(reference: str, newer: Sequence[Input]) -> list[Input]:
 
 def _is_untouched(reference: str, used: Sequence[Input], run: Run, checked: Sequence[Path]) -> bool:
     """Whether it depends on files alone, and those that are not `checked` are older than the run."""
-    sources = _sources(reference)
+    sources = source_files(reference)
     imported = {name for path in sources for name in _imports(path, within_functions=True)}
     others = {name for name in imported if "." not in name and not _beside(sources[0], name)}
     files = {path.resolve() for each in used for name, _ in each.files for path in paths_of(name)}
@@ -69,7 +69,7 @@ def _is_untouched(reference: str, used: Sequence[Input], run: Run, checked: Sequ
     return older and others <= _PLAIN_MODULES
 
 
-def _sources(reference: str) -> list[Path]:
+def source_files(reference: str) -> list[Path]:
     """The function's file, then the modules beside it that loading it imports, in the digest's order."""
     try:
         path = importing.locate(reference.rpartition(":")[0])

@@ -74,10 +74,10 @@ class Record:
         return record
 
 
-def validate_format(number: object, source: str) -> int:
-    if str(number) not in map(str, range(1, FORMAT + 1)):
+def validate_format(number: object, source: str, kind: str = "record", newest: int = FORMAT) -> int:
+    if str(number) not in map(str, range(1, newest + 1)):
         raise InputError(
-            f"{source} has record format {number}; this gdlab reads up to format {FORMAT}. Upgrade gdlab."
+            f"{source} has {kind} format {number}; this gdlab reads up to format {newest}. Upgrade gdlab."
         )
     return int(str(number))
 

@@ -1,8 +1,9 @@
 """Run a record again and compare."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,6 +25,7 @@ from gdlab.records.history_file import history_from_csv
 from gdlab.records.record import MOST_THETAS, Record
 from gdlab.records.run import Run
 from gdlab.records.values import for_json
+from gdlab.study.exported import ExportedRun, open_export
 from gdlab.study.parallel.executor import Executor
 from gdlab.study.parallel.worker import Failure
 from gdlab.study.progress import Progress
@@ -59,21 +61,24 @@ class Comparison:
 def reproduce(
     target: str, uri: str | None, progress: Progress, *, data: Path | None, trust: bool
 ) -> tuple[list[Comparison], list[DamagedFile]]:
-    """`target` is a config file, its folder, an experiment's name or the start of a run id.
+    """`target` is an export, a config file, its folder, an experiment's name or the start of a run id.
 
     Also returns what kept any of an experiment's runs from being compared.
     """
     path = Path(target).expanduser()
     path = path / names.CONFIG_FILE if (path / names.CONFIG_FILE).is_file() else path
-    rebuilder, comparisons = Rebuilder(data, trust), []
+    comparisons: list[Comparison] = []
     damage: list[DamagedFile] = []
     with ExitStack() as resources:
-        if path.suffix in (".yaml", ".yml"):
-            batches = iter([[_from_file(path)]])
+        if path.suffix == ".zip":
+            batches = _from_export(resources.enter_context(open_export(path, data, trust, progress)), trust)
+        elif path.suffix in (".yaml", ".yml"):
+            batches = iter([(Rebuilder(data, trust), [_from_file(path)])])
         else:
-            batches = _from_store(resources.enter_context(open_store(uri, create=False)), target, damage)
+            store = resources.enter_context(open_store(uri, create=False))
+            batches = zip(repeat(Rebuilder(data, trust)), _from_store(store, target, damage))
         executor = Executor(Parallelism(), resources, progress)
-        for originals in batches:
+        for rebuilder, originals in batches:
             jobs = rebuilder.jobs([(original.config, original.record) for original in originals])
             compile_users_rules(jobs)
             comparisons += _run_again(originals, jobs, executor, progress)
@@ -109,6 +114,16 @@ def _from_file(path: Path) -> Original:
         )
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _from_export(
+    by_data: Mapping[Path, Sequence[ExportedRun]], trust: bool
+) -> Iterator[tuple[Rebuilder, list[Original]]]:
+    for data, runs in by_data.items():
+        rebuilder = Rebuilder(data, trust)
+        for start in range(0, len(runs), _RUNS_AT_ONCE):
+            batch = runs[start : start + _RUNS_AT_ONCE]
+            yield rebuilder, [Original(run.id, run.record.config, run.record, run.history()) for run in batch]
 
 
 def _from_store(store: Store, target: str, damage: list[DamagedFile]) -> Iterator[list[Original]]:

@@ -47,8 +47,12 @@ def read_record(store: Store, run: Run) -> Record:
 
 
 def read_history(store: Store, run: Run) -> History:
+    return parse_history(store.read_artifact(run.id, HISTORY_FILE), run)
+
+
+def parse_history(content: bytes, run: Run) -> History:
     try:
-        history = history_from_csv(store.read_artifact(run.id, HISTORY_FILE))
+        history = history_from_csv(content)
     except InputError as error:
         raise DamagedFile(run.id, HISTORY_FILE, "damaged") from error
     if history.update[-1] < run.metrics.get("updates_run", 0) and run.outcome != "diverged":
