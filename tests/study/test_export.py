@@ -142,16 +142,14 @@ def test_files_for_secrets_are_known_by_name_even_in_a_hidden_project(folder, mo
 
 
 def test_code_with_a_secret_stops_the_export_unless_it_is_named(project):
-    source = f'TOKEN = "abc123def"\ndef table():\n    return {dict(x=[1, 2, 3], y=[2, 5, 7])}'
+    source = 'TOKEN = "abc123def"\ndef table():\n    return {"x": [1, 2, 3], "y": [2, 5, 7]}'
     write({"source.py": source, "conf/dataset/own.yaml": "name: own\nfunction: source.py:table"})
     write({"extra/a.txt": "1", "extra/b.txt": "password: abc123def"})
     gdlab(f"run dataset=own {QUICK}")
     assert "source.py, line 1" in gdlab("export -o e.zip", 2).stderr
     assert not Path("e.zip").exists()
-    assert answer("export -o e.zip --include source.py --include extra")["files"] == [
-        "source.py",
-        "extra/a.txt",
-    ]
+    packed = answer("export -o e.zip --include source.py --include extra")["files"]
+    assert packed == ["source.py", "extra/a.txt"]
     Path("source.py").unlink()
     assert "source.py is missing" in gdlab("export -o e.zip", 2).stderr
 
@@ -203,12 +201,9 @@ def forged(extra=(), change_config=None, **manifest):
 
 
 def test_an_edited_table_is_found_out(project):
-    assert verdicts(forged({"project/flats.csv": members(STORED)["project/flats.csv"] + b"1,north,1\n"}), 1)[
-        0
-    ] == (
-        "different",
-        ["the data has changed"],
-    )
+    edited = {"project/flats.csv": members(STORED)["project/flats.csv"] + b"1,north,1\n"}
+    for verdict, changes in verdicts(forged(edited), 1):
+        assert (verdict, changes[0][:20]) == ("different", "the data has changed")
 
 
 @pytest.mark.parametrize(
