@@ -81,8 +81,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if self._diverged:
             raise InputError(f"This fit predicts nothing. {self._diverged}")
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        design = X if self._encoding.degree == 1 else encode_rows(self._encoding, X)
-        return np.asarray(design @ self.coef_.T + self.intercept_)
+        return np.asarray(encode_rows(self._encoding, X) @ self.coef_.T + self.intercept_)
 
 
 def _shortfall(result: Result) -> str | None:

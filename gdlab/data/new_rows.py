@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gdlab import require
 from gdlab.core.types import Floats
 from gdlab.data.design.encoding import Encoding
+from gdlab.data.tables.columns import all_finite
 from gdlab.data.tables.frames import as_table
 from gdlab.data.tables.names import counted, listed, numbered
 from gdlab.errors import InputError
@@ -17,19 +19,23 @@ def encode_rows(encoding: Encoding, rows: Any) -> Floats:
     """Columns go by name if both the rows and the run have names for them, and otherwise by position."""
     columns = encoding.columns
     table = as_table(_as_rows(rows, len(columns)), "X", prefix="")
-    has_names = all(table.index.find(name) is not None for name in columns)
+    has_names = any(table.index.find(name) is not None for name in columns)
     if not any(table.headings) or (columns == numbered("x", len(columns)) and not has_names):
         if len(table.cells) != len(columns):
             raise InputError(
                 f"X has {counted(len(table.cells), 'column')}, but the run has {len(columns):,}:"
                 f" {listed(columns)}."
             )
+        if table.matrix is not None and encoding.features == columns and all_finite(table.matrix):
+            return table.matrix
         table = replace(table, headings=columns)
     return encoding.encode_table(table)
 
 
 def _as_rows(given: Any, width: int) -> Any:
-    """One row may come flat: as a list, a dict of single values, or a row of a pandas frame."""
+    """One row may come flat: as a number, a list, a dict of single values, or a row of a pandas frame."""
+    if require.is_number(given):
+        return [[given]]
     if getattr(given, "ndim", 2) == 1 and hasattr(given, "iloc") and width > 1:
         given = given.to_dict()
     if isinstance(given, Mapping) and not any(map(np.ndim, given.values())):

@@ -113,10 +113,10 @@ class Experiment:
         """What it is ranked by comes early, since pandas hides the middle of a wide frame."""
         run, by, spread = standing.runs[0], board.by, standing.spread(board.by)
         row: dict[str, Any] = self._names[run.id] | {"problem": board.problem, by: np.nan}
-        if by == "val_cost" and standing.cross_validated:
-            row["val_cost_se"] = standing.cross_validated.error
-        elif spread:
-            row |= {f"{by}_low": spread.low, f"{by}_high": spread.high}
+        if by == "val_cost" and board.folds:
+            row["val_cost_se"] = standing.cross_validated.error if standing.cross_validated else np.nan
+        else:
+            row[f"{by}_low"], row[f"{by}_high"] = (spread.low, spread.high) if spread else (np.nan, np.nan)
         row |= {"runs": len(standing.runs), **{name: standing.outcomes[name] for name in _OUTCOMES}}
         row |= self._keys_of(run)
         for name in ranking.MEASURES:

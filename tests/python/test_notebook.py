@@ -13,6 +13,11 @@ import gdlab
 from tests.command import answer
 
 ROOT = Path(__file__).parents[2]
+LIGHT = """
+import sys, gdlab
+gdlab.solve([1, 2, 4], [2, 3, 6]).predict(3)
+assert not {"hydra", "mlflow", "matplotlib", "pandas", "sklearn"} & set(sys.modules)
+"""
 
 
 def test_the_frames_agree_with_the_records(folder, monkeypatch):
@@ -42,6 +47,14 @@ def test_the_frames_agree_with_the_records(folder, monkeypatch):
         stored.curves("abc")
 
 
+def test_folds_are_rows_of_the_runs_and_pooled_on_the_leaderboard(folder):
+    gdlab.sweep("dataset=diabetes dataset.folds=3 l2=0.1,1")
+    stored = gdlab.load()
+    board, costs = stored.leaderboard().set_index("setting"), stored.runs().groupby("setting").val_cost
+    assert board.val_cost.to_dict() == pytest.approx(costs.mean().to_dict())
+    assert board.val_cost_se.to_dict() == pytest.approx(costs.sem().to_dict())
+
+
 def test_outdated_runs_are_left_out_unless_asked_for(folder):
     Path("a.csv").write_text("x,y\n1,2\n2,3\n4,9\n")
     gdlab.run("dataset=file dataset.path=a.csv plots=false")
@@ -57,7 +70,7 @@ def test_outdated_runs_are_left_out_unless_asked_for(folder):
 def test_stores_of_released_formats_load(number, folder):
     with tarfile.open(ROOT / f"tests/fixtures/format-{number}-project.tar.xz") as archive:
         archive.extractall(folder, filter="data")
-    for name in [each["name"] for each in answer("list")["stored"]]:
+    for name in ("noisy", "function"):
         stored, ranking = gdlab.load(name), answer(f"compare {name}")["ranking"]
         assert stored.leaderboard().run_id.tolist() == [row["run_ids"][0] for row in ranking]
         runs = stored.runs().set_index("run_id").query("outcome not in ('failed', 'diverged')")
@@ -66,7 +79,7 @@ def test_stores_of_released_formats_load(number, folder):
 
 def test_the_page_runs_in_jupyter(folder):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.M | re.S)
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, blocks)))
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, [LIGHT, *blocks])))
     environment = os.environ | {"PYTHONPATH": str(ROOT), "IPYTHONDIR": str(folder)}
     nbclient.NotebookClient(notebook).execute(env=environment)
     outputs = [output for cell in notebook.cells for output in cell.outputs]

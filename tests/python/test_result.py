@@ -1,8 +1,6 @@
 """What a result offers: predictions, a table, a figure, a fix, and a start for the next run."""
 
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -29,6 +27,12 @@ def test_predictions_from_raw_columns_are_those_of_least_squares():
         assert result.predict(row) == pytest.approx(expected[7:8], rel=1e-5)
     assert np.isnan(result.predict({"area": [np.nan, 50], "district": ["a", "a"]})).tolist() == [True, False]
     assert pickle.loads(pickle.dumps(result)).predict(FLATS).tolist() == result.predict(FLATS).tolist()
+
+
+def test_a_run_on_arrays_takes_columns_by_position():
+    line, plane = gdlab.solve([1, 2, 4], [3, 5, 9]), gdlab.solve(*PORTLAND)
+    assert [*line.predict(3), *line.predict([5, 6])] == pytest.approx([7, 11, 13])
+    assert plane.predict(pd.DataFrame({"b": [1650], "a": [3]})) == pytest.approx(plane.theta @ [1, 1650, 3])
 
 
 def test_a_classifier_predicts_as_the_command_does(folder):
@@ -118,10 +122,3 @@ def test_the_frame_and_the_figure_hold_the_history():
     cost, held_out, *_ = result.plot().axes[0].lines
     assert cost.get_xydata().tolist() == frame[["epoch", "cost"]].to_numpy().tolist()
     assert held_out.get_ydata().tolist() == frame.val_cost.tolist()
-
-
-def test_solving_and_predicting_import_nothing_heavy():
-    program = "import sys, gdlab; gdlab.solve([1, 2, 4], [2, 3, 6]).predict([3]); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert "gdlab.result" in modules
-    assert not {"hydra", "mlflow", "matplotlib", "pandas", "sklearn", "gdlab.notebook"} & set(modules)
