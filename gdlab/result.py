@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gdlab.analysis.model import Model
 from gdlab.core.descent import history
 from gdlab.core.descent.solution import Solution
 from gdlab.core.types import Floats
@@ -15,7 +16,6 @@ from gdlab.data.dataset import Classes
 from gdlab.data.new_rows import encode_rows
 from gdlab.diagnosis import Diagnosis, diagnose
 from gdlab.errors import InputError
-from gdlab.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,15 +60,13 @@ class Result(Solution):
 
     def predict(self, X: Any) -> Floats:
         """hθ(x) for each row of raw columns, given as to `solve`. For `logistic` it is the probability."""
-        model = self._model()
-        return model.predict(encode_rows(model.encoding, X))
+        return self._apply(X)[0]
 
     def classify(self, X: Any) -> NDArray[Any]:
         """The class of each row, as y named it."""
-        model = self._model()
-        if model.classes is None:
+        if (classes := self._apply(X)[1]) is None:
             raise InputError("This run fitted numbers. Use predict, or solve with objective='logistic'.")
-        return np.array(model.classify(encode_rows(model.encoding, X)))
+        return np.array(classes)
 
     def plot(self) -> "Figure":
         """The cost and θ over the epochs. A notebook shows it; elsewhere, use its `savefig`."""
@@ -87,12 +85,13 @@ class Result(Solution):
             f"Result(outcome={self.outcome!r}, epochs={self.epochs:g}, cost={self.cost:.6g}, theta={theta})"
         )
 
-    def _model(self) -> Model:
+    def _apply(self, X: Any) -> tuple[Floats, list[Any] | None]:
         if self.encoding is None or self.problem.loss is None:
             raise InputError("This run minimised a plain function, so it has no hypothesis to predict with.")
         if self.outcome == "diverged":
             raise InputError(f"This run diverged, so its θ predicts nothing. {self.diagnosis}")
-        return Model(self.encoding, self.theta, self.problem.loss.link, self.classes)
+        model = Model(self.theta.tolist(), {"link": self.problem.loss.link, "classes": self.classes})
+        return model.apply(encode_rows(self.encoding, X))
 
     # A problem is pickled without its rows, since workers get those apart.
 
