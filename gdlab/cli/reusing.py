@@ -150,6 +150,8 @@ def register(
             record, version = registering.register(store, found, name)
     for note in prediction.doubts(record):
         notice(note)
+    if found.params.get("dataset.folds"):
+        notice("This run held out one fold. For a model of all the rows, run it with dataset.folds=0.")
     logged, tracking_uri = registry.model_uri(found.id), redact(store.mlflow_uri)
     if json:
         say_json({"model_uri": logged, "name": name, "version": version, "tracking_uri": tracking_uri})

@@ -50,7 +50,8 @@ def _model_files(model: Model, run: Run) -> dict[str, bytes]:
     inputs = [ColSpec(AnyType(), name) for name in model.encoding.columns]
     outputs = [ColSpec("double", "prediction")]
     if model.classes:
-        outputs.append(ColSpec("string" if isinstance(model.classes[0], str) else "double", "class"))
+        are_text = any(isinstance(label, str) for label in model.classes)
+        outputs.append(ColSpec("string" if are_text else "double", "class"))
     # MLflow would warn that there is no input example. One would be a row of the user's data.
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         data, folder = Path(scratch, "model.json"), Path(scratch, names.MODEL_FOLDER)
