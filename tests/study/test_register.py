@@ -1,6 +1,7 @@
 """A logged model predicts as `gdlab predict` does, where there is no gdlab."""
 
 import json
+import platform
 import re
 import shutil
 import subprocess
@@ -92,6 +93,7 @@ def test_a_model_needs_only_what_it_lists_and_logging_it_calls_nobody(folder, mo
     for name in ("pyproject.toml", "uv.lock"):
         Path(name).write_text('name = "gdlab"')
     run_id = run("")
+    platform.platform()  # Importing MLflow asks for this, which runs `uname` the first time.
     with monkeypatch.context() as patch:
         calls = []
         for function in ("socket.socket.connect", "socket.getaddrinfo", "subprocess.Popen.__init__"):
