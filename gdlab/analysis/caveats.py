@@ -5,8 +5,9 @@ from typing import Any
 
 from gdlab import require
 from gdlab.analysis.advice import REMARKS
-from gdlab.analysis.ranking import Board, Standing
-from gdlab.analysis.rejudging import UNKNOWN
+from gdlab.analysis.leaderboard import measure_text
+from gdlab.analysis.ranking import Board, Ranking, Standing, best_per
+from gdlab.analysis.rejudging import TIMES, UNKNOWN
 
 _SEARCHED = ("alpha", "batch_size", "optimizer.", "schedule.", "l2", "dataset.degree")
 _NATURAL_ENDS = {"batch_size": 1, "dataset.degree": 1}
@@ -49,8 +50,10 @@ def notes(board: Board) -> list[str]:
         found.append("The winner rests on one seed, and may be lucky: add 'seed=range(5)'.")
     found += [
         f"The winner has the {end} {key} tried, at the grid's edge: a better one may lie beyond."
-        for key, end in _edges(board, best)
+        for key, end in edges(board, best).items()
     ]
+    if board.by in TIMES and any(run.trial for run in best.runs):
+        found.append(_on_fresh_seeds(board))
     if quicker := _quicker(board, best):
         found.append(quicker)
     if board.tol and _arrived_last_minute(best):
@@ -64,6 +67,16 @@ def notes(board: Board) -> list[str]:
     if best.typical.cause in REMARKS:
         found.append(f"For the winner: {best.typical.diagnosis}")
     return found
+
+
+def _on_fresh_seeds(board: Board) -> str:
+    note = "`gdlab tune` picked the best of many on these seeds, so its figure owes something to luck."
+    fair = best_per(Ranking([board]), []).boards[0].standings[0]
+    if fair.runs[0].trial or not fair.spread(board.by):
+        return note
+    figure = f"{measure_text(fair, board.by, with_range=True)} {board.by}"
+    best = f"Without its trials, as in `gdlab compare --best-per optimizer`, the best is {board.label(fair)}"
+    return f"{note} {best}, with {figure}."
 
 
 def _rivals(board: Board, best: Standing) -> list[int]:
@@ -116,9 +129,10 @@ def _too_coarse(board: Board, best: Standing) -> bool:
     return few and per_epoch < _updates_per_epoch(best)
 
 
-def _edges(board: Board, best: Standing) -> list[tuple[str, str]]:
+def edges(board: Board, best: Standing) -> dict[str, str]:
     """The keys in which the winner is the largest or smallest of the settings that are otherwise the same."""
-    edges, varying = [], board.labels.varying
+    board = board.whole or board
+    found, varying = {}, board.labels.varying
     for key in varying:
         value: Any = _position(best, key)
         if not key.startswith(_SEARCHED) or value in (None, math.inf, _NATURAL_ENDS.get(key, 0)):
@@ -127,8 +141,8 @@ def _edges(board: Board, best: Standing) -> list[tuple[str, str]]:
         line = [s for s in board.standings if all(_setting(s, k) == _setting(best, k) for k in others)]
         tried = [position for standing in line if (position := _position(standing, key)) is not None]
         if len(set(tried)) > 1 and value in (min(tried), max(tried)):
-            edges.append((key, "largest" if value == max(tried) else "smallest"))
-    return edges
+            found[key] = "largest" if value == max(tried) else "smallest"
+    return found
 
 
 def _setting(standing: Standing, key: str) -> Any:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,11 +10,12 @@ from gdlab.analysis.caveats import notes
 from gdlab.analysis.commands import commands_for
 from gdlab.analysis.ranking import MEASURES, Board, Ranking, Standing
 from gdlab.analysis.rejudging import UNKNOWN
+from gdlab.analysis.summary import Method, Summary
 from gdlab.config.keys import nest
 from gdlab.records.labels import Labeller
 
 
-def as_json(ranking: Ranking) -> dict[str, Any]:
+def as_json(ranking: Ranking, summary: Summary | None = None) -> dict[str, Any]:
     entries = [
         _entry(board, place, standing)
         for board in ranking.boards
@@ -24,8 +26,23 @@ def as_json(ranking: Ranking) -> dict[str, Any]:
         entry["command"] = command
     return {
         "ranking": entries,
-        "notes": [note for board in ranking.boards for note in notes(board)] + ranking.notes,
+        "summary": summary and [_method(summary, method) for method in summary.methods],
+        "notes": [note for board in ranking.boards for note in notes(board)]
+        + ranking.notes
+        + (summary.notes if summary else []),
     }
+
+
+def summary_as_csv(summary: Summary) -> str:
+    """A time is empty where the problem was not solved."""
+    text = io.StringIO()
+    rows: list[list[Any]] = [["rank", "label", "score", "solved", "mean_rank", *summary.problems]]
+    rows += [
+        [place, each.label, each.score, each.solved, each.mean_rank, *map(_finite, each.times)]
+        for place, each in enumerate(summary.methods, 1)
+    ]
+    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in rows)
+    return text.getvalue()
 
 
 def as_csv(boards: Sequence[Board]) -> str:
@@ -79,6 +96,29 @@ def _varying_params(board: Board) -> list[str]:
 def spreadsheet_text(cell: Any) -> Any:
     """A spreadsheet would take text that starts like this for a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _method(summary: Summary, method: Method) -> dict[str, Any]:
+    cells = zip(summary.boards, method.standings, method.times, method.ratios, strict=True)
+    return {
+        "label": method.label,
+        "solved": method.solved,
+        "mean_rank": method.mean_rank,
+        "score": method.score,
+        "problems": [
+            {
+                "problem": board.problem,
+                summary.by: _finite(time),
+                "ratio": _finite(ratio),
+                "run_ids": [run.id for run in standing.runs] if standing else [],
+            }
+            for board, standing, time, ratio in cells
+        ],
+    }
 
 
 def _entry(board: Board, place: int, standing: Standing) -> dict[str, Any]:

@@ -14,7 +14,14 @@ from gdlab.records.values import to_param
 if TYPE_CHECKING:
     from gdlab.config.overrides import Override
 
+SCALING_KEYS = {"dataset.normalize": True, "dataset.ddof": 0}
+"""With their defaults. Unlike the dataset's other keys, they are part of a setting."""
 _MOST_LISTED = 12
+
+
+def is_of_problem(key: str) -> bool:
+    """Whether it says what is to be solved, rather than how."""
+    return key.partition(".")[0] in ("dataset", "objective", "l2", "tol") and key not in SCALING_KEYS
 
 
 def stored_key(key: str, runs: Sequence[Run]) -> str:
@@ -30,6 +37,11 @@ def stored_key(key: str, runs: Sequence[Run]) -> str:
 def value_of(params: Params, key: str) -> Any:
     """Earlier runs lack some keys, and hold the objective's name in the group's own."""
     return params.get(key, params.get(key.removesuffix(".name"), LATER_KEYS.get(key)))
+
+
+def values_of(params: Params, keys: Sequence[str]) -> str:
+    """As text, since a value may be a list."""
+    return repr([value_of(params, key) for key in keys])
 
 
 def where(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:

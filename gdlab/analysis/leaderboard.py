@@ -1,6 +1,7 @@
 """A board as a table of text, which the terminal and the report share."""
 
 import shlex
+from functools import partial
 
 from gdlab.analysis.commands import commands_for
 from gdlab.analysis.ranking import Board, Ranking, Standing
@@ -58,7 +59,8 @@ def criterion(board: Board) -> str:
 
 def table(board: Board, top: int | None = None) -> tuple[list[str], list[list[str]]]:
     """Headings and rows: the keys that vary, and the measures that some setting has."""
-    standings, keys = board.standings[:top], board.labels.varying
+    standings = board.standings[:top]
+    keys = [key for key in board.labels.varying if any(key in each.shown for each in board.standings)]
     wanted = dict.fromkeys(["epochs", "updates", "seconds", "gap", board.by, "val_cost"])
     measures = [name for name in wanted if any(standing.spread(name) for standing in standings)]
     has_gap = any(standing.has_gap for standing in standings)
@@ -99,12 +101,14 @@ def _on_all_rows(run: Run, command: str | None) -> str | None:
     return shlex.join([*words, "dataset.folds=0"])  # A YAML file may set it.
 
 
-def measure_text(standing: Standing, name: str, with_range: bool) -> str:
-    def text(value: float) -> str:
-        if name in ("epochs", "updates"):
-            return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
-        return f"{value:.6g}" if name in ("cost", "val_cost") else f"{value:.1e}"
+def value_text(value: float, measure: str) -> str:
+    if measure in ("epochs", "updates"):
+        return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
+    return f"{value:.6g}" if measure in ("cost", "val_cost") else f"{value:.1e}"
 
+
+def measure_text(standing: Standing, name: str, with_range: bool) -> str:
+    text = partial(value_text, measure=name)
     if (spread := standing.spread(name)) is None:
         return "–"
     if name == "val_cost" and (estimate := standing.cross_validated):

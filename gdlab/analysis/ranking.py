@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean, median, stdev
 from typing import Any, TypeVar
 
@@ -63,6 +63,12 @@ class Standing:
         counts = Counter((run.outcome, run.cause) for run in short)
         return max(short, key=lambda run: counts[run.outcome, run.cause])
 
+    def without_trials(self, by: str) -> "Standing | None":
+        runs = [run for run in self.runs if not run.trial]
+        if len(runs) == len(self.runs):
+            return self
+        return Standing(runs, by, self.folds) if runs else None
+
     @property
     def has_gap(self) -> bool:
         return any("gap" in run.metrics for run in self.runs)
@@ -99,10 +105,12 @@ class Board:
     tol: float | None
     by: str
     standings: list[Standing]
+    whole: "Board | None" = None
+    """The board that these settings were picked from, if they were."""
 
     @cached_property
     def labels(self) -> Labeller:
-        return Labeller([standing.shown for standing in self.standings])
+        return self.whole.labels if self.whole else Labeller([each.shown for each in self.standings])
 
     def label(self, standing: Standing) -> str:
         return self.labels.label(standing.shown)
@@ -181,6 +189,23 @@ def _problem(run: Run) -> Hashable:
 def _row(run: Run) -> Hashable:
     """`run.setting` depends on the number of rows, in which folds differ."""
     return identity.config_id(run.params) if run.fold else (run.problem, run.setting)
+
+
+def best_per(ranking: Ranking, keys: Sequence[str]) -> Ranking:
+    """On each board, only the best setting for each value of the keys. A search's trials are left out."""
+    runs = [standing.runs[0] for board in ranking.boards for standing in board.standings]
+    keys, boards = [filtering.stored_key(key, runs) for key in keys if runs], []
+    for board in ranking.boards:
+        best = []
+        for rivals in grouped(board.standings, lambda each: filtering.values_of(each.params, keys)).values():
+            fair = filter(None, (each.without_trials(board.by) for each in rivals))
+            best.append(min(fair, key=partial(_order, by=board.by), default=rivals[0]))
+        boards.append(
+            replace(
+                board, standings=sorted(best, key=partial(_order, by=board.by)), whole=board.whole or board
+            )
+        )
+    return replace(ranking, boards=boards)
 
 
 def rank_stored(

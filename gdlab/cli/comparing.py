@@ -1,7 +1,6 @@
 """The command that ranks stored runs."""
 
-import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -18,6 +17,13 @@ def compare(
         list[str] | None,
         Option(metavar="KEY=VALUE", help="Only these runs. VALUE may be a sweep or an interval. Repeatable."),
     ] = None,
+    best_per: Annotated[
+        list[str] | None,
+        Option(metavar="KEY", help="Only the best setting for each value of this key. Repeatable."),
+    ] = None,
+    across: Annotated[
+        Literal["dataset"] | None, Option(help="One table over all problems, with a score for each row.")
+    ] = None,
     by: Annotated[
         str | None,
         Option(metavar="MEASURE", help="epochs, updates, seconds, gap, cost, theta_error or val_cost."),
@@ -31,12 +37,14 @@ def compare(
     ] = False,
     json: Json = False,
     csv: Csv = False,
+    latex: Annotated[bool, Option("--latex", help="Print the table as LaTeX.")] = False,
+    markdown: Annotated[bool, Option("--markdown", help="Print the table as Markdown.")] = False,
     uri: Uri = None,
 ) -> None:
     """Show the leaderboard of one experiment or several."""
     with explained():
-        one_format(json, csv)
-        from gdlab.analysis import advice, exports, ranking
+        format = one_format(json=json, csv=csv, latex=latex, markdown=markdown)
+        from gdlab.analysis import advice, exports, ranking, summary
         from gdlab.analysis.sources import Sources
         from gdlab.cli import views
         from gdlab.tracking import lookup, open_store
@@ -44,14 +52,23 @@ def compare(
         with open_store(uri, create=False) as store:
             experiments = [lookup.find_experiment(store, name) for name in dict.fromkeys(names or ())]
             experiments = experiments or [lookup.find_experiment(store, None)]
+            by = by or ("epochs" if across else None)
             found = ranking.rank_stored(store, experiments, by, tol, outdated=outdated, where=where or ())
+            found = ranking.best_per(found, best_per) if best_per else found
+            if across and found.boards:
+                table: summary.Summary | None = summary.summarise(found, best_per or ())
+            else:
+                table = summary.conclusion(found, best_per or ())
             advice.advise_leaders(found, Sources(store).job)
     if json:
-        say_json({"experiment": experiments[0], "experiments": experiments, **exports.as_json(found)})
-    elif csv:
-        views.show_csv(found)
+        say_json({"experiment": experiments[0], "experiments": experiments, **exports.as_json(found, table)})
+    elif format:
+        views.show_table(found, table if across else None, format)
+    elif across and table:
+        views.show_summary(table, everything)
+        views.show_notes(found.notes)
     else:
-        views.show_ranking(found, sys.maxsize if everything else views.TOP_ROWS)
+        views.show_ranking(found, table, everything)
 
 
 COMMANDS = (compare,)

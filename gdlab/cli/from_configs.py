@@ -90,7 +90,7 @@ def sweep(
       gdlab sweep dataset=diabetes batch_size=1,32,full 'alpha=logspace(1e-4,0.3,8)' tol=1e-3
     """
     with explained() as progress:
-        one_format(json, csv)
+        one_format(json=json, csv=csv)
         source = ConfigSource.of(config_dir, config_path, name=config_name)
         if cfg or resolve:
             return _print_config(overrides, source, cfg, resolve, sweep=True)
@@ -115,22 +115,22 @@ def tune(
 ) -> None:
     """Search for the setting that converges soonest.
 
-    With no interval given, it searches α and the optimizer's β values.
+    With no interval given, it searches α and the optimizer's β values. Each optimizer gets tune.trials
+    on each dataset, and its winner is measured on fresh seeds.
 
     \b
       gdlab tune dataset=diabetes optimizer=momentum
       gdlab tune optimizer=adam 'alpha=tag(log,interval(0.1,100))' tune.trials=40
     """
     with explained() as progress:
-        one_format(json, csv)
+        one_format(json=json, csv=csv)
         source = ConfigSource.of(config_dir, config_path, name=config_name)
         if cfg or resolve:
             return _print_config(overrides, source, cfg, resolve, sweep=True)
         from gdlab.study.tune import tune
 
-        results = tune(overrides or [], source, progress, records=json)
-        ranking = results.ranking()
-    return _conclude(results, ranking, json, csv, most_rows=10)
+        results, ranking = tune(overrides or [], source, progress, records=json)
+    return _conclude(results, ranking, json, csv, tuned=True)
 
 
 def inspect(
@@ -178,17 +178,21 @@ def _print_config(
 
 
 def _conclude(
-    results: "StudyResults", ranking: "Ranking", json: bool, csv: bool, most_rows: int | None = None
+    results: "StudyResults", ranking: "Ranking", json: bool, csv: bool, tuned: bool = False
 ) -> None:
     from gdlab.analysis import exports
+    from gdlab.analysis.summary import conclusion, winners_keys
     from gdlab.cli import views
 
+    summary = conclusion(ranking, winners_keys(ranking) if tuned else ())
     if json:
-        say_json({"experiment": results.experiment, "runs": results.records, **exports.as_json(ranking)})
+        say_json(
+            {"experiment": results.experiment, "runs": results.records, **exports.as_json(ranking, summary)}
+        )
     elif csv:
-        views.show_csv(ranking)
+        views.show_table(ranking, None, "csv")
     else:
-        views.show_ranking(ranking, most_rows or views.TOP_ROWS)
+        views.show_ranking(ranking, summary, everything=tuned)
         views.show_stored(results)
     _exit_if_failed(results)
 

@@ -51,6 +51,9 @@ Trust = Annotated[bool, Option("--trust", help="Run the Python code that the rec
 Data = Annotated[Path | None, Option("--data", metavar="PATH", help="Where the run's data file is now.")]
 
 
-def one_format(json: bool, csv: bool) -> None:
-    if json and csv:
-        raise InputError("Choose one of --json and --csv.")
+def one_format(**asked: bool) -> str | None:
+    """The name of the option that is set, if any."""
+    chosen = [name for name, given in asked.items() if given]
+    if len(chosen) > 1:
+        raise InputError(f"Choose one of --{chosen[0]} and --{chosen[1]}.")
+    return chosen[0] if chosen else None

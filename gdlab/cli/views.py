@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from gdlab.analysis import caveats, exports, leaderboard
+from gdlab.analysis import caveats, exports, leaderboard, markup
 from gdlab.analysis.ranking import Board, Ranking
-from gdlab.cli.terminal import notice, say, say_table
+from gdlab.analysis.summary import SCORE_IN_WORDS, Summary
+from gdlab.cli.terminal import notice, printable, say, say_table
 from gdlab.records.record import Record, scores_text
 
 if TYPE_CHECKING:
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
     from gdlab.study.reproduce import Comparison
     from gdlab.study.study import StudyResults
 
-TOP_ROWS, _BROKEN_ROWS, _THETA_ROWS = 30, 10, 40
+_TOP_ROWS, _ROWS_ABOVE_SUMMARY, _BROKEN_ROWS, _THETA_ROWS = 30, 5, 10, 40
+_MOST_PROBLEMS = 12
 _STYLES = {
     "converged": "bold green",
     "not_converged": "bold yellow",
@@ -62,9 +64,10 @@ def show_stored(results: "StudyResults") -> None:
     say(f"See more with `gdlab ui` or `gdlab report {target}`.", "dim")
 
 
-def show_ranking(ranking: Ranking, top: int) -> None:
+def show_ranking(ranking: Ranking, summary: Summary | None, everything: bool) -> None:
+    top = sys.maxsize if everything else _ROWS_ABOVE_SUMMARY if summary else _TOP_ROWS
     for board, command in zip(ranking.boards, leaderboard.winner_commands(ranking), strict=True):
-        _show_board(board, top)
+        _show_board(board, top, 0 if summary else _BROKEN_ROWS)
         say()
         show_notes(caveats.notes(board))
         if command:
@@ -77,11 +80,36 @@ def show_ranking(ranking: Ranking, top: int) -> None:
     show_notes(ranking.notes)
     if not ranking.boards:
         say("No run is current. Sweep again, or see them as they were with `gdlab compare --outdated`.")
+    if summary:
+        show_summary(summary, everything)
 
 
-def show_csv(ranking: Ranking) -> None:
-    sys.stdout.write(exports.as_csv(ranking.boards))
-    for note in ranking.notes:
+def show_summary(summary: Summary, everything: bool) -> None:
+    with_times = everything or len(summary.boards) <= _MOST_PROBLEMS
+    (headings, rows), legend = summary.table(with_times), summary.legend if with_times else []
+    shown = rows if everything else rows[:_TOP_ROWS]
+    styles = ["green" if summary.methods[0].solved else None] + [None] * (len(shown) - 1)
+    say(summary.title, "bold")
+    say_table(headings, shown, left=[1], styles=styles)
+    if len(shown) < len(rows) or not with_times:
+        legend.append("`gdlab compare --across dataset --all` gives every row and column.")
+    for line in (*legend, SCORE_IN_WORDS):
+        say(f"  {line}", "dim")
+    say()
+    show_notes(summary.notes)
+
+
+def show_table(ranking: Ranking, summary: Summary | None, format: str) -> None:
+    """As CSV, LaTeX or Markdown: the summary if there is one, or else the boards. Notes go to stderr."""
+    if format == "csv":
+        sys.stdout.write(exports.summary_as_csv(summary) if summary else exports.as_csv(ranking.boards))
+    else:
+        write = markup.latex_table if format == "latex" else markup.markdown_table
+        tables = [(leaderboard.title(board), leaderboard.table(board)) for board in ranking.boards]
+        if summary:
+            tables = [("; ".join([summary.title, *summary.legend]), summary.table())]
+        print(printable("\n\n".join(write(title, *table) for title, table in tables)))
+    for note in ranking.notes + (summary.notes if summary else []):
         notice(note)
 
 
@@ -90,10 +118,11 @@ def show_notes(notes: Sequence[str]) -> None:
         say(note, "yellow")
 
 
-def _show_board(board: Board, top: int) -> None:
+def _show_board(board: Board, top: int, spare: int) -> None:
+    """The `spare` rows below the top ones go to settings that broke."""
     (headings, rows), standings = leaderboard.table(board), board.standings
-    broken = [i for i in range(min(top, len(rows)), len(rows)) if standings[i].broken][-_BROKEN_ROWS:]
-    shown = range(len(rows)) if len(rows) <= top + _BROKEN_ROWS else [*range(top), *broken]
+    broken = [i for i in range(min(top, len(rows)), len(rows)) if spare and standings[i].broken][-spare:]
+    shown = range(len(rows)) if len(rows) <= top + spare else [*range(top), *broken]
     styles = ["red" if standings[i].broken else None for i in shown]
     if board.winner:
         styles[0] = "green"

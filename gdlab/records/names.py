@@ -35,6 +35,7 @@ NOISY = "gdlab.noisy"
 STOPS_EARLY = "gdlab.stops_early"
 # What has become of it since
 CURRENT = "gdlab.current"
+TRIAL = "gdlab.trial"
 CONFIRMED = "gdlab.confirmed"
 # Where it stands on the leaderboard
 ROW = "gdlab.row"

@@ -61,6 +61,8 @@ class Run:
     stops_early: bool = True
     inputs: tuple[Input, ...] = ()
     current: bool = True
+    trial: bool = False
+    """Whether a search chose among settings by this run's seed, whose luck then flatters the winner."""
     confirmed_ms: int = 0
     """When a command last found its inputs as they were."""
     numerics: str = str(NUMERICS)
@@ -83,6 +85,7 @@ class Run:
             noisy=names.NOISY in tags,
             stops_early=tags.get(names.STOPS_EARLY) != "false",
             inputs=inputs.from_tag(tags.get(names.INPUTS, "[]")),
+            trial=tags.get(names.TRIAL) == "true",
             current=tags.get(names.CURRENT) != "false",
             confirmed_ms=int(confirmed) if confirmed.isdecimal() else stored.ended_ms,
             numerics=tags.get(names.NUMERICS, "1"),
@@ -98,6 +101,7 @@ class Run:
             names.STOPS_EARLY: not self.stops_early and "false",
             names.INPUTS: self.inputs and inputs.to_tag(self.inputs),
             names.CURRENT: str(self.current).lower(),
+            names.TRIAL: self.trial and "true",
             names.NUMERICS: self.numerics,
             names.FORMAT: str(self.format),
         }

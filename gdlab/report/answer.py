@@ -4,10 +4,25 @@ from collections.abc import Sequence
 
 from gdlab.analysis import caveats, leaderboard
 from gdlab.analysis.ranking import Board, Spread, Standing
+from gdlab.analysis.summary import SCORE_IN_WORDS, Method, Summary
 from gdlab.data.tables.names import counted
 from gdlab.report.figures.scales import number
 from gdlab.report.figures.series import Series
 from gdlab.report.page import Passage
+
+
+def overall(summary: Summary) -> tuple[str, str]:
+    """The headline and the lead for a table of at least two methods."""
+    best, second, *_ = summary.methods
+    if not best.solved:
+        return "No problem was solved", "Each leaderboard below says what held its settings back."
+
+    def achievement(method: Method) -> str:
+        return f"solves {method.solved} of {len(summary.boards)} problems, with a score of {method.score:.2f}"
+
+    verb = "comes first" if best.score > second.score else f"ties with {second.label}"
+    sentences = f"It {achievement(best)}. The next, {second.label}, {achievement(second)}."
+    return f"{best.label} {verb} overall", f"{sentences} {SCORE_IN_WORDS}"
 
 
 def headline(board: Board) -> str:

@@ -8,16 +8,18 @@ from dataclasses import replace
 from gdlab.analysis import advice, leaderboard, looks
 from gdlab.analysis.ranking import Board, Standing, rank_for_viewing
 from gdlab.analysis.sources import Sources
+from gdlab.analysis.summary import Summary, conclusion
 from gdlab.data.tables.names import counted
 from gdlab.errors import InputError
 from gdlab.report import answer
 from gdlab.report.charts import board_charts, made
 from gdlab.report.figures.canvas import Chart
+from gdlab.report.figures.profile import profile_chart
 from gdlab.report.figures.series import Series, series_of
-from gdlab.report.page import MOST_ROWS, Listing, Page, Row, Section, top_rows
+from gdlab.report.page import MOST_ROWS, Listing, Page, Passage, Row, Section, top_rows
 from gdlab.report.theta import theta_listing
 
-MOST_BOARDS, MOST_BOARDS_DRAWN = 20, 4
+MOST_BOARDS, MOST_BOARDS_DRAWN, _MOST_METHODS = 20, 4, 100
 
 
 def sweep_page(experiment: str, sources: Sources) -> Page:
@@ -32,6 +34,8 @@ def sweep_page(experiment: str, sources: Sources) -> Page:
         _section(board, series_of(board, colors), index + 1, commands[index], sources, most_rows, list_all)
         for index, board in enumerate(shown)
     ]
+    if found := conclusion(ranking):
+        sections.insert(0, _summary_section(found, experiment, ranking.outdated))
     omissions = [*ranking.notes, *sources.omissions]
     if len(boards) > MOST_BOARDS:
         omissions.append(
@@ -44,6 +48,22 @@ def sweep_page(experiment: str, sources: Sources) -> Page:
     shares = ", ".join(f"{count:,} {ending}" for ending, count in endings.most_common())
     summary = f"{counted(endings.total(), 'run')}: {shares}"
     return Page(experiment, summary, sections, omissions, boards[0].standings[0].runs[0])
+
+
+def _summary_section(summary: Summary, experiment: str, outdated: bool) -> Section:
+    keys = [word for key in summary.keys for word in ("--best-per", key.removesuffix(".name"))]
+    words = ["gdlab", "compare", experiment, *keys, "--across", "dataset", *["--outdated"] * outdated]
+    (headings, cells), top = summary.table(), top_rows(len(summary.methods))
+    rows = [Row(row, prominent=index < top) for index, row in enumerate(cells[:_MOST_METHODS])]
+    listing = Listing("Summary", headings, rows, len(cells) - len(rows), shlex.join([*words, "--all"]))
+    passages = [
+        Passage("Problems", [("", ", ".join(summary.legend))] if summary.legend else []),
+        Passage("How sure", [("", note) for note in summary.notes]),
+    ]
+    headline, lead = answer.overall(summary)
+    return Section(
+        summary.title, headline, lead, shlex.join(words), passages, [listing, profile_chart(summary)]
+    )
 
 
 def _section(

@@ -2,23 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
+from math import prod
 from typing import Any
 
 import optuna
 
 from gdlab import require
+from gdlab.analysis.filtering import is_of_problem
 from gdlab.config import grid
 from gdlab.config.composer import Assignment, Composer
 from gdlab.config.folders import ConfigSource
 from gdlab.config.harness import Harness
-from gdlab.config.overrides import Interval, Override
+from gdlab.config.overrides import Interval, Override, validate_size
 from gdlab.config.request import parse_points
 from gdlab.config.run_config import Parser
 from gdlab.errors import InputError
 from gdlab.jobs.job import Job, make_jobs
 from gdlab.jobs.loading import ProblemLoader
 
-_DEFINES_THE_PROBLEM = ("objective", "l2", "tol", "seed")
+_NOT_SEARCHED = ("l2", "tol", "seed", "dataset.degree", "dataset.features")
+"""A user may expect the best of these to be chosen, but epochs cannot tell which that is."""
 
 
 class SearchSpace:
@@ -26,9 +30,6 @@ class SearchSpace:
 
     def __init__(self, hydra: Composer, grids: Sequence[grid.Grid], source: ConfigSource) -> None:
         self._hydra, self._source = hydra, source
-        self._grids = [arm for overrides in grids for arm in _one_per_optimizer(overrides)]
-        self.arms = range(len(self._grids))
-        """One for each optimizer or grid. Each is searched on its own, so that none crowds out the others."""
         self._parser, self._loader = Parser(), ProblemLoader()
         self._given = {override.key for overrides in grids for override in overrides}
         swept = [override for overrides in grids for override in overrides if override.swept]
@@ -36,11 +37,14 @@ class SearchSpace:
             isinstance(o.values, Interval) or o.key.startswith(("alpha", "optimizer.")) for o in swept
         )
         for override in swept:
-            if override.key in _DEFINES_THE_PROBLEM or (
-                override.key.startswith("dataset") and override.key != "dataset.normalize"
+            if override.key in _NOT_SEARCHED or (
+                is_of_problem(override.key) and isinstance(override.values, Interval)
             ):
                 hint = "Set tune.seeds instead." if override.key == "seed" else "Sweep it instead."
                 raise InputError(f"`gdlab tune` cannot compare runs that differ in {override.key}. {hint}")
+        self._grids = [arm for overrides in grids for arm in _arms(overrides)]
+        self.arms = range(len(self._grids))
+        """One for each grid, optimizer and problem. Each is searched on its own, with the same budget."""
 
     def validate(self) -> tuple[Harness, list[Job]]:
         """Try each choice and both ends of each interval, so that bad input shows at once."""
@@ -58,7 +62,7 @@ class SearchSpace:
                 "`gdlab tune` minimises epochs, not the held-out cost. Sweep with dataset.folds."
             )
         jobs = make_jobs(configs, self._loader)
-        if not jobs[0].plan.settings.tol:
+        if not all(job.plan.settings.tol for job in jobs):
             raise InputError("`gdlab tune` minimises the epochs to converge, so it needs a tol above 0.")
         return harness, jobs
 
@@ -66,19 +70,18 @@ class SearchSpace:
         chosen = [(override, _suggest(trial, override)) for override in self._grids[arm]]
         return chosen + self._hyperparameters(trial, chosen) if self._open else chosen
 
-    def jobs(self, settings: Sequence[list[Assignment]], seeds: int) -> list[Job]:
-        first = self._hydra.point(settings[0]).tree["seed"]
+    def jobs(self, settings: Sequence[list[Assignment]], seeds: Sequence[int] = (0,)) -> list[Job]:
         points = [
             self._hydra.point(
-                [item for item in setting if item[0].key != "seed"] + [grid.assign("seed", first + offset)]
+                [item for item in setting if item[0].key != "seed"] + [grid.assign("seed", seed)]
             )
             for setting in settings
-            for offset in range(seeds)
+            for seed in seeds
         ]
         return make_jobs(parse_points(points, self._source, self._parser)[0], self._loader)
 
     def _hyperparameters(self, trial: optuna.Trial, chosen: list[Assignment]) -> list[Assignment]:
-        (job,) = self.jobs([chosen], 1)
+        (job,) = self.jobs([chosen])
         optimizer, values = job.plan.settings.optimizer, {}
         parameters = dict(optimizer.parameters)
         for key, value in _betas(job).items():
@@ -103,20 +106,22 @@ class SearchSpace:
 
     def opening_trials(self, arm: int, count: int) -> Iterator[dict[str, float]]:
         """Spread α over its range, with the rule's hyperparameters and with less momentum in turn."""
-        (job,) = self.jobs([[(override, _ends(override)[0]) for override in self._grids[arm]]], 1)
+        (job,) = self.jobs([[(override, _ends(override)[0]) for override in self._grids[arm]]])
         for number in range(count):
             factor = (1, 5, 2.5)[number % 3]
             betas = {f"1-{key}": min(factor * (1 - beta), 1.0) for key, beta in _betas(job).items()}
             yield betas | {"alpha depth": ((number + 0.3) / count) ** 2}
 
 
-def _one_per_optimizer(overrides: grid.Grid) -> list[grid.Grid]:
-    named = [override for override in overrides if override.key == "optimizer"]
-    if not named:
-        return [overrides]
-    return [
-        [replace(o, values=[name]) if o is named[-1] else o for o in overrides] for name in named[-1].choices
+def _arms(overrides: grid.Grid) -> list[grid.Grid]:
+    options = [
+        [replace(override, values=[value]) for value in override.choices]
+        if override.key == "optimizer" or is_of_problem(override.key)
+        else [override]
+        for override in overrides
     ]
+    validate_size(prod(map(len, options)))
+    return list(map(list, product(*options)))
 
 
 def _betas(job: Job) -> dict[str, float]:

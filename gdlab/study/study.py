@@ -41,8 +41,9 @@ class StudyResults:
     notes: list[str]
     """On earlier runs that this command has shown to be outdated."""
 
-    def ranking(self) -> ranking.Ranking:
-        found = ranking.rank(self.runs)
+    def ranking(self, winners: Sequence[Run] = ()) -> ranking.Ranking:
+        """Of all runs, or of a search's winners."""
+        found = ranking.rank(winners, "epochs") if winners else ranking.rank(self.runs)
         advice.advise_leaders(found, lambda run: self.jobs[run.key])
         return replace(found, notes=self.notes + found.notes)
 
@@ -70,18 +71,21 @@ class Study:
         self._records: dict[str, Record] = {}
         self._fixes_left = MOST_FIXES if records else 0
 
-    def conduct(self, jobs: Sequence[Job]) -> list[Run]:
-        """The run of each job."""
+    def conduct(self, jobs: Sequence[Job], *, trials: bool = False) -> list[Run]:
+        """The run of each job. `trials` are those by which a search makes its choice."""
         new = [job for job in jobs if job.key not in self._jobs and self._jobs.setdefault(job.key, job)]
         self._reused |= self.ledger.reuse(new, self._progress)
+        reused = [self.ledger.runs[job.key] for job in new if job.key in self._reused]
         if self._tags:
-            reused = [self.ledger.runs[job.key].id for job in new if job.key in self._reused]
-            self._store.tag_runs(reused, self._tags)
+            self._store.tag_runs([run.id for run in reused], self._tags)
+        if changed := [run for run in reused if run.seed and run.trial != trials]:
+            self._store.tag_runs([run.id for run in changed], {names.TRIAL: str(trials).lower()})
+            self.ledger.runs |= {run.key: replace(run, trial=trials) for run in changed}
         missing = [job for job in new if job.key not in self._reused]
         self._progress.expect(len(missing))
         with closing(self._executor.compute(missing)) as stream:
             for endings in stream:
-                self.ledger.add([self._describe(job, ending) for job, ending in endings])
+                self.ledger.add([self._describe(job, ending, trials) for job, ending in endings])
                 self._progress.ended(len(endings))
         self.ledger.flush()
         return [self.ledger.runs[job.key] for job in jobs]
@@ -120,7 +124,7 @@ class Study:
         self._fixes_left -= 1
         return diagnosis.with_fix(job.problem, job.plan)
 
-    def _describe(self, job: Job, ending: Solution | Failure) -> tuple[Run, Entry]:
+    def _describe(self, job: Job, ending: Solution | Failure, trial: bool) -> tuple[Run, Entry]:
         try:
             diagnosis = diagnose(ending) if isinstance(ending, Solution) else None
             diagnosis = diagnosis and self._with_fix(job, diagnosis)
@@ -129,6 +133,7 @@ class Study:
             ending, diagnosis = Failure.of(error), None
             record = make_record(job, ending, diagnosis)
         run = make_run(self._experiment, job, ending, record, diagnosis)
+        run = replace(run, trial=True) if trial and run.seed else run
         history = ending.history if isinstance(ending, Solution) else None
         entry = make_entry(job, run, record, history, with_epochs=not self._store.local)
         if self._tags:

@@ -1,14 +1,16 @@
 """An experiment's description: its question, and the top of each leaderboard."""
 
 import re
-from collections.abc import Sequence
 
 from gdlab.analysis import leaderboard
-from gdlab.analysis.ranking import Board, Ranking
+from gdlab.analysis.markup import markdown_table
+from gdlab.analysis.ranking import Ranking
+from gdlab.analysis.summary import conclusion
 from gdlab.records.description import as_markdown
 
 _ROOM = 4_000  # Characters: older servers take 5,000 for a tag.
 _TOP_ROWS = 10
+_CELL = "{}&emsp;"  # MLflow does not pad cells.
 _MARK = "\N{INVISIBLE SEPARATOR}"  # Around gdlab's part of a text that the user can add to
 _OWN_PART = re.compile(f"{_MARK}.*{_MARK}", re.DOTALL)
 
@@ -20,7 +22,11 @@ def summary(question: str, ranking: Ranking, before: str) -> str:
     line = " ".join(reversed(opening) if ranking.outdated else opening).strip()
     parts = [as_markdown(line)] if line else []
     rows = max(_TOP_ROWS // max(len(ranking.boards), 1), 3)
-    for part in (_board(board, rows) for board in ranking.boards):
+    if overall := conclusion(ranking):
+        headings, cells = overall.table(with_times=False)
+        parts.append(markdown_table(overall.title, headings, cells[:_TOP_ROWS], _CELL)[: _ROOM // 2])
+    for board in ranking.boards:
+        part = markdown_table(leaderboard.title(board), *leaderboard.table(board, rows), _CELL)
         if sum(map(len, parts)) + len(part) > _ROOM:
             break
         parts.append(part)
@@ -33,13 +39,3 @@ def summary(question: str, ranking: Ranking, before: str) -> str:
 
 def users_part(description: str) -> str:
     return _OWN_PART.sub("", description).strip()
-
-
-def _board(board: Board, count: int) -> str:
-    headings, rows = leaderboard.table(board, count)
-    lines = [_line(headings), "|---" * len(headings) + "|", *map(_line, rows)]
-    return "\n".join([as_markdown(leaderboard.title(board)), "", *lines])
-
-
-def _line(cells: Sequence[str]) -> str:
-    return "|" + "".join(f"{as_markdown(cell)}&emsp;|" for cell in cells)  # MLflow does not pad cells.

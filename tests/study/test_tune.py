@@ -33,10 +33,8 @@ def test_trials_keep_to_the_given_space_and_are_ordinary_runs():
     line += " tol=1e-3 epochs=300 tune.trials=12 tune.seeds=2"
     found = answer(line)
     assert all(1e-3 <= run["config"]["alpha"] <= 0.5 for run in found["runs"])
-    assert {(entry["config"]["batch_size"], len(entry["run_ids"])) for entry in found["ranking"]} == {
-        (2, 2),
-        ("full", 1),
-    }
+    ranking = answer("compare --where seed=0,1")["ranking"]
+    assert {(row["config"]["batch_size"], len(row["run_ids"])) for row in ranking} == {(2, 2), ("full", 1)}
     assert [run["reused"] for run in answer(line)["runs"]] == [True] * len(found["runs"])
     assert {run["verdict"] for run in answer("reproduce portland")["runs"]} == {"identical"}
 
@@ -55,6 +53,6 @@ def test_a_setting_that_the_user_fixed_is_not_searched():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_each_optimizer_gets_a_fair_search(seed):
-    best = answer(f"tune optimizer=gd,momentum,adam seed={seed}")["ranking"][0]
+    best = answer(f"tune optimizer=gd,momentum,adam seed={seed} tune.trials=50")["ranking"][0]
     assert best["config"]["optimizer"]["name"] != "gd"
     assert best["epochs"] < 20  # The best plain descent takes 25.

@@ -105,7 +105,7 @@ def test_each_problem_has_its_winner_among_the_charted_rows_and_a_view_of_its_ow
     own = shown("two", "Only diabetes")
     assert [run.info.run_name.split()[:2] for run in own] == [[f"#{n}", "diabetes"] for n in range(1, 13)]
     with open_store(None, create=False) as store:
-        second = sweep_page("two", Sources(store)).sections[1].parts[0].rows[0]
+        second = sweep_page("two", Sources(store)).sections[-1].parts[0].rows[0]
     assert second.color == own[0].data.tags["mlflow.runColor"]
 
 
