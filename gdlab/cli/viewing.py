@@ -20,7 +20,7 @@ Target = Annotated[
         show_default=False,
     ),
 ]
-Kind = Literal["gap", "alpha", "heat-map", "validation", "paths", "paths-raw", "progress", "fit"]
+Kind = Literal["gap", "alpha", "heat-map", "validation", "paths", "paths-raw", "profile", "progress", "fit"]
 
 
 def ui(

@@ -13,6 +13,7 @@ from gdlab.analysis import leaderboard
 from gdlab.analysis.ranking import Board, Ranking, Standing, rank_for_viewing
 from gdlab.analysis.rejudging import rejudged
 from gdlab.analysis.sources import Sources
+from gdlab.analysis.summary import conclusion
 from gdlab.errors import InputError
 from gdlab.records.run import Run
 from gdlab.report.charts import board_charts, fit_of, paths_of, run_charts
@@ -22,6 +23,7 @@ from gdlab.report.figures.canvas import Chart, encode
 from gdlab.report.figures.curves import BY_EPOCH, View
 from gdlab.report.figures.fonts import missing_notes
 from gdlab.report.figures.layout import WIDE
+from gdlab.report.figures.profile import profile_chart
 from gdlab.report.figures.series import Series, series_of
 from gdlab.tracking.lookup import read_record
 
@@ -32,6 +34,7 @@ _NEEDS = {
     "validation": "held-out rows, as with dataset.validation=0.2",
     "paths": "a run that made an update, on normalised features, and one model for all settings",
     "paths-raw": "a run that made an update, with dataset.normalize=false, and one model for all settings",
+    "profile": "an experiment with several methods on several datasets, and a tol above 0",
     "progress": "a run that did not fail",
     "fit": "a run on a dataset that made an update and did not diverge",
 }
@@ -68,7 +71,7 @@ def plot(
     if not ranking.boards:
         raise InputError(f"Experiment '{target}' holds no runs. Make some with `gdlab sweep`.")
     board, notes = ranking.boards[0], plotted.notes
-    if len(ranking.boards) > 1:
+    if len(ranking.boards) > 1 and kind != "profile":
         notes.append(
             f"This is the first of {len(ranking.boards):,} leaderboards, {leaderboard.title(board)}."
             " Choose another with --where."
@@ -86,7 +89,11 @@ def plot(
         animation = _animation(kind, board, all_series, sources, view)
         chart, (figure, image) = animation.chart, animation.gif(inches)
     else:
-        chart = _chart(kind, board, all_series, sources, view, alone=isinstance(target, Run))
+        if kind == "profile" and (summary := conclusion(ranking)):
+            chart = profile_chart(summary)
+            notes += summary.notes
+        else:
+            chart = _chart(kind, board, all_series, sources, view, alone=isinstance(target, Run))
         figure, image = _image(chart, inches, format, notes)
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_bytes(image)

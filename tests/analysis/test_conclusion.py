@@ -90,6 +90,9 @@ def test_a_sweep_over_datasets_ends_with_each_optimizers_best_times():
     rows = csv.DictReader(io.StringIO(gdlab("compare --best-per optimizer --across dataset --csv").stdout))
     assert [float(row["score"]) for row in rows] == [method["score"] for method in found["summary"]]
     assert len(answer("compare --across dataset")["summary"]) == 6
+    gdlab("plot --kind profile -o profile.svg")
+    assert "{label} ({score:.2f})".format(**found["summary"][0]) in Path("profile.svg").read_text()
+    assert "several datasets" in gdlab("plot --kind profile --where dataset=diabetes -o p.svg", 2).stderr
     assert answer("compare --where dataset=diabetes")["summary"] is None
 
 
