@@ -177,8 +177,6 @@ def show(
             step_views.show_steps(replay.steps, replay.job)
         else:
             views.show_run(record, title)
-            if record.traceback:
-                say(record.traceback)
             say(f"Run {stored.id} in experiment '{stored.experiment}'.", "dim")
             if command:
                 say(f"Run it again: {command}", "dim")
