@@ -112,6 +112,9 @@ def plot(
     ] = None,
     theory: Annotated[bool, Option(help="Draw the gap that theory predicts.")] = True,
     where: Where = None,
+    best_per: Annotated[
+        list[str] | None, Option(metavar="KEY", help="Draw only the best setting for each value of this key.")
+    ] = None,
     size: Annotated[
         str | None, Option(metavar="WxH", help="In inches, or as 8.5x6cm. The height may be left out.")
     ] = None,
@@ -134,7 +137,7 @@ def plot(
         with open_store(uri, create=False) as store:
             found, output = lookup.find_either(store, target), output.expanduser()
             view, sources = View(y, x, linear, until, theory), Sources(store, data, trust)
-            plotted = plotting.plot(found, output, sources, kind, view, where or [], size)
+            plotted = plotting.plot(found, output, sources, kind, view, where or [], best_per or [], size)
     for note in plotted.notes:
         notice(note)
     if plotted.caption:

@@ -1,7 +1,7 @@
 """`gdlab plot`: one of a report's figures, in a file of its own."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from gdlab import require
 from gdlab.analysis import leaderboard
-from gdlab.analysis.ranking import Board, Ranking, Standing, rank_for_viewing
+from gdlab.analysis.ranking import Board, Ranking, Standing, best_per, rank_for_viewing, rank_stored
 from gdlab.analysis.rejudging import rejudged
 from gdlab.analysis.sources import Sources
 from gdlab.analysis.summary import conclusion
@@ -25,6 +25,7 @@ from gdlab.report.figures.fonts import missing_notes
 from gdlab.report.figures.layout import WIDE
 from gdlab.report.figures.profile import profile_chart
 from gdlab.report.figures.series import Series, series_of
+from gdlab.tracking import Store
 from gdlab.tracking.lookup import read_record
 
 _NEEDS = {
@@ -42,10 +43,10 @@ _CURVES, _PATHS, _OF_ONE_RUN = ("gap", "validation"), ("paths", "paths-raw"), ("
 _FORMATS = ("pdf", "svg", "png", "gif")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plotted:
-    caption: str = ""
-    notes: list[str] = field(default_factory=list)
+    caption: str
+    notes: list[str]
 
 
 def plot(
@@ -55,51 +56,68 @@ def plot(
     kind: str | None = None,
     view: View = BY_EPOCH,
     where: Sequence[str] = (),
+    keys: Sequence[str] = (),
     size: str | None = None,
 ) -> Plotted:
-    """`target` is an experiment's name or one run. `kind` is a figure's name in the report."""
-    format, plotted = output.suffix[1:].lower(), Plotted()
-    inches = paper.size_from(size, WIDE.width if format == "gif" else None)
-    kind = _validated(kind, format, view)
-    if isinstance(target, Run):
-        if where:
-            raise InputError("--where chooses among an experiment's settings, and this is one run.")
-        run = rejudged(target, None, sources.store)
-        ranking = Ranking([Board(run.problem_name, run.params.get("tol"), "epochs", [Standing([run])])])
+    """`target` is an experiment's name or one run. `kind` is a figure's name in the report.
+
+    With `keys`, only the best setting for each of their values is drawn.
+    """
+    format = output.suffix[1:].lower()
+    kind, inches = (
+        _validated(kind, format, view),
+        paper.size_from(size, WIDE.width if format == "gif" else None),
+    )
+    ranking = _ranking(target, sources.store, view.x if kind == "profile" else "epochs", where, keys)
+    board, notes = ranking.boards[0], list(ranking.notes)
+    if kind in _PATHS and all(each.params.get("dataset.normalize") is False for each in board.standings):
+        kind = "paths-raw"
+    all_series = _series(board, by_rank=kind not in _CURVES)
+
+    if kind == "profile":
+        if not (summary := conclusion(ranking, keys)):
+            raise _cannot_draw(kind, sources)
+        chart, notes = profile_chart(summary), [*notes, *summary.notes]
+    elif format == "gif":
+        chart = (animation := _animation(kind, board, all_series, sources, view)).chart
     else:
-        ranking = rank_for_viewing(sources.store, target, where)
+        chart = _chart(kind, board, all_series, sources, view, alone=isinstance(target, Run))
+    figure, image = animation.gif(inches) if format == "gif" else _image(chart, inches, format, notes)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_bytes(image)
+    notes += [*_left_out(kind, ranking, all_series), *sources.omissions, *missing_notes([figure])]
+    return Plotted(". ".join(filter(None, [chart.title, chart.caption])), notes)
+
+
+def _ranking(target: str | Run, store: Store, by: str, where: Sequence[str], keys: Sequence[str]) -> Ranking:
+    if isinstance(target, Run):
+        if where or keys:
+            raise InputError(
+                "--where and --best-per choose among an experiment's settings, and this is one run."
+            )
+        run = rejudged(target, None, store)
+        return Ranking([Board(run.problem_name, run.params.get("tol"), "epochs", [Standing([run])])])
+    ranking = rank_for_viewing(store, target, where)
     if not ranking.boards:
         raise InputError(f"Experiment '{target}' holds no runs. Make some with `gdlab sweep`.")
-    board, notes = ranking.boards[0], plotted.notes
-    if len(ranking.boards) > 1 and kind != "profile":
-        notes.append(
+    if by != "epochs":
+        ranking = replace(
+            ranking, boards=rank_stored(store, target, by, outdated=ranking.outdated, where=where).boards
+        )
+    return best_per(ranking, keys) if keys else ranking
+
+
+def _left_out(kind: str, ranking: Ranking, all_series: Sequence[Series]) -> Iterator[str]:
+    board = ranking.boards[0]
+    if kind != "profile" and len(ranking.boards) > 1:
+        yield (
             f"This is the first of {len(ranking.boards):,} leaderboards, {leaderboard.title(board)}."
             " Choose another with --where."
         )
-
-    all_series = _series(board, by_rank=kind not in _CURVES)
-    if kind in _PATHS and all(each.params.get("dataset.normalize") is False for each in board.standings):
-        kind = "paths-raw"
     if kind in _OF_ONE_RUN and sum(len(each.runs) for each in board.standings) > 1:
-        notes.append(f"This is run {board.standings[0].runs[0].id[:8]}, of the leading setting.")
-    elif kind in (*_CURVES, *_PATHS) and (grey := sum(not series.featured for series in all_series)):
-        notes.append(f"{grey:,} of {len(all_series):,} settings have no colour. Choose fewer with --where.")
-
-    if format == "gif":
-        animation = _animation(kind, board, all_series, sources, view)
-        chart, (figure, image) = animation.chart, animation.gif(inches)
-    else:
-        if kind == "profile" and (summary := conclusion(ranking)):
-            chart = profile_chart(summary)
-            notes += summary.notes
-        else:
-            chart = _chart(kind, board, all_series, sources, view, alone=isinstance(target, Run))
-        figure, image = _image(chart, inches, format, notes)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(image)
-    notes += [*ranking.notes, *sources.omissions, *missing_notes([figure])]
-    plotted.caption = ". ".join(filter(None, [chart.title, chart.caption]))
-    return plotted
+        yield f"This is run {board.standings[0].runs[0].id[:8]}, of the leading setting."
+    if kind in (*_CURVES, *_PATHS) and (grey := sum(not series.featured for series in all_series)):
+        yield f"{grey:,} of {len(all_series):,} settings have no colour: use --where or --best-per."
 
 
 def _validated(kind: str | None, format: str, view: View) -> str:
@@ -115,7 +133,7 @@ def _validated(kind: str | None, format: str, view: View) -> str:
             )
         return kind or "paths"
     kind = kind or ("validation" if view.y == "val_cost" else "gap")
-    if kind not in _CURVES and view != BY_EPOCH:
+    if kind not in _CURVES and view != View(x=view.x if kind == "profile" else "epochs"):
         raise InputError(f"--y, --x, --linear, --until and --no-theory are for curves, not for {kind}.")
     if (kind, view.y) in (("gap", "val_cost"), ("validation", "cost")):
         raise InputError(f"--kind {kind} does not show {view.y}. Leave --kind out.")

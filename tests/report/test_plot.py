@@ -106,6 +106,27 @@ def test_each_kind_fills_its_size_and_no_text_is_cut(plotted, kind, label):
         assert 0 < used[::-1].argmax() < 40
 
 
+def test_the_best_of_each_group_and_their_profile_over_datasets(plotted):
+    runs = answer(
+        "sweep dataset=portland,diabetes optimizer=gd,momentum alpha=0.03,0.3 tol=1e-2 parallel.n_jobs=1"
+        " tracking.experiment=two"
+    )["runs"]
+    fewest = {}
+    for run in runs:
+        names = run["config"]["dataset"]["name"], run["config"]["optimizer"]["name"]
+        fewest[names] = min(fewest.get(names, np.inf), run["convergence"]["epochs"])
+    figure = plotted("two --where dataset=diabetes --best-per optimizer --no-theory -o best.svg")
+    assert [name.split()[0] for name in curves(figure)] == ["momentum", "gd"]
+
+    times = np.array(
+        [[fewest[data, rule] for rule in ("gd", "momentum")] for data in ("portland", "diabetes")]
+    )
+    (axes,) = plotted("two --kind profile --x updates -o profile.svg").axes
+    assert "updates" in axes.get_xlabel()
+    steps = {tau for line in axes.lines for tau in line.get_xdata()[:-1]}
+    assert steps == set((times / times.min(axis=1, keepdims=True)).flat)
+
+
 def test_a_gif_moves_theta_and_the_line_with_each_update():
     overrides = "dataset.features=[size] alpha=0.3 epochs=20 tol=0 plots=false tracking.experiment=line"
     gdlab(f"plot {answer(f'run {overrides}')['runs'][0]['run_id']} --until 4 -o line.gif")
