@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
@@ -18,6 +18,8 @@ from gdlab.records.labels import Labeller
 MOST_RATIO = 4
 """A method that takes this many times as long as the best scores nothing on that problem."""
 SCORE_IN_WORDS = f"On each problem the quickest scores 1, and one that takes {MOST_RATIO} times as long 0."
+_LEAST_FILLED = 0.75
+"""With fewer of its cells run, a table tells more of what was tried than of the methods."""
 _MOST_NAMED, _ROOM_FOR_NAMES = 5, 50
 
 
@@ -26,7 +28,7 @@ class Method:
     """A row. Each list has an item for each problem."""
 
     label: str
-    standings: list[Standing | None]
+    standings: Sequence[Standing | None]
     """None where it was not run."""
     times: list[float]
     """Infinite where it did not solve the problem."""
@@ -133,11 +135,7 @@ def summarise(ranking: Ranking, keys: Sequence[str] = ()) -> Summary:
         return values_of(standing.params, keys) if keys else repr(sorted(_setting(standing).items()))
 
     members = grouped((standing for board in boards for standing in board.standings), method_of)
-    own = [{method_of(standing): standing for standing in reversed(board.standings)} for board in boards]
-    cells = [
-        [found.get(method) or _stand_in(board, alike) for board, found in zip(boards, own, strict=True)]
-        for method, alike in members.items()
-    ]
+    cells = list(zip(*(_column(board, members, method_of) for board in boards), strict=True))
     times = [[_time(standing, boards[0].by) for standing in row] for row in cells]
     columns = [sorted(column) for column in zip(*times, strict=True)]
     labels, methods = _labels([alike[0] for alike in members.values()], keys), []
@@ -155,7 +153,8 @@ def conclusion(ranking: Ranking, keys: Sequence[str] = ()) -> Summary | None:
         return None
     keys = keys or _natural_keys(boards)
     summary = summarise(best_per(Ranking(boards), keys) if keys else Ranking(boards), keys)
-    return summary if len(summary.methods) > 1 else None
+    filled = fmean(each is not None for method in summary.methods for each in method.standings)
+    return summary if len(summary.methods) > 1 and filled >= _LEAST_FILLED else None
 
 
 def winners_keys(ranking: Ranking) -> list[str]:
@@ -195,17 +194,23 @@ def _setting(standing: Standing) -> dict[str, object]:
     return kept | {key: params.get(key, usual) for key, usual in SCALING_KEYS.items()}
 
 
-def _stand_in(board: Board, alike: Sequence[Standing]) -> Standing | None:
-    """Settings can be one run on a small dataset, as batch size 32 and full are on eight rows."""
-    whole = {
-        each.runs[0].setting: each for each in (board.whole or board).standings if not each.runs[0].noisy
-    }
-    if not whole:
-        return None
-    first = next(iter(whole.values()))
-    problem = {key: value for key, value in first.params.items() if is_of_problem(key)}
-    settings = {identity.setting_id(_setting(each) | problem, first.batch_size) for each in alike}
-    return next((standing for setting, standing in whole.items() if setting in settings), None)
+def _column(
+    board: Board, members: Mapping[Hashable, Sequence[Standing]], method_of: Callable[[Standing], Hashable]
+) -> list[Standing | None]:
+    """Each method's standing on this board."""
+    own = {method_of(standing): standing for standing in reversed(board.standings)}
+    full = {each.runs[0].setting: each for each in (board.whole or board).standings if not each.runs[0].noisy}
+
+    def stand_in(alike: Sequence[Standing]) -> Standing | None:
+        """Settings can be one run on a small dataset, as batch size 32 and full are on eight rows."""
+        if (first := next(iter(full.values()), None)) is None:
+            return None
+        problem = {key: value for key, value in first.params.items() if is_of_problem(key)}
+        settings = (identity.setting_id(_setting(each) | problem, first.batch_size) for each in alike)
+        found = (full[setting] for setting in settings if setting in full)
+        return min(found, key=lambda standing: _time(standing, board.by), default=None)
+
+    return [own.get(method) or stand_in(alike) for method, alike in members.items()]
 
 
 def _time(standing: Standing | None, by: str) -> float:

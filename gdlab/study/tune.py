@@ -48,8 +48,7 @@ def tune(
     found = results.ranking(winners)
     tried = {board.standings[0].runs[0].problem: board for board in rank(results.runs, "epochs").boards}
     boards = [replace(board, whole=tried[board.standings[0].runs[0].problem]) for board in found.boards]
-    each = " for each row" * (len(searches) > 1)
-    note = f"{harness.trials:,} settings were tried{each}: `gdlab compare --all` lists them."
+    note = f"Each row is the best of {harness.trials:,} trials, which `gdlab compare --all` lists."
     if any(run.seed for run in winners):
         note += " These figures are from fresh seeds, which had no part in the choice."
     return results, Ranking(boards, [*found.notes, note])
