@@ -51,7 +51,7 @@ def certainty(board: Board) -> Passage:
     best, sentences = board.standings[0], []
     if board.folds:
         sentences.append(
-            f"Each of the {board.folds} folds is held out in turn. The command above uses all rows."
+            f"Each of the {board.folds} folds is held out in turn. The winner's command uses all rows."
         )
     elif board.winner and len(best.runs) > 1 and (spread := best.spread(board.by)):
         ends = _range(board, spread.low, spread.high)

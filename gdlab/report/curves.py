@@ -20,8 +20,10 @@ def curves_of(series: Series, sources: Sources, view: View = BY_EPOCH) -> Settin
     runs = series.standing.runs[: MOST_SEEDS if series.featured else 1]
     if not (found := [(run, history) for run in runs if (history := sources.history(run))]):
         return None
-    one_start = len(runs) == 1 or series.standing.params.get("init") != "random"
-    with_theory = view.theory and view.y == "gap" and series.featured and one_start
+    one_course = len(runs) == 1 or not (
+        series.standing.folds or series.standing.params.get("init") == "random"
+    )
+    with_theory = view.theory and view.y == "gap" and series.featured and one_course
     job = sources.job(runs[0]) if with_theory else None
     seconds = [_epoch_seconds(*each) for each in found] if view.x == "seconds" else []
     histories = [history for _, history in found]

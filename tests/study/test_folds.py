@@ -11,9 +11,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import gdlab as api
+from gdlab.analysis.sources import Sources
 from gdlab.config.request import compose_points, parse_points
 from gdlab.data import DatasetLoader
 from gdlab.jobs.loading import ProblemLoader
+from gdlab.report.figures.layout import WIDE
+from gdlab.report.sweep import sweep_page
+from gdlab.tracking import open_store
 from tests.command import answer, gdlab
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -55,6 +59,13 @@ def test_one_board_has_the_mean_and_error_that_scikit_learn_gets():
         assert row["val_cost"] == pytest.approx(np.mean(costs))
         assert row["val_cost_se"] == pytest.approx(np.std(costs, ddof=1) / 2)
     assert [row["val_cost"] for row in ranking] == sorted(row["val_cost"] for row in ranking)
+
+    with open_store(None, create=False) as store:
+        validation, gap = sweep_page("t", Sources(store)).charts
+    (bar,) = validation.figure(WIDE).axes[0].collections
+    mean, error = ranking[0]["val_cost"], ranking[0]["val_cost_se"]
+    assert bar.get_segments()[0][:, 1] == pytest.approx([mean - error, mean + error])
+    assert "over folds" in gap.caption
 
     command = gdlab("compare").stdout.partition("Fit the winner to all rows: gdlab ")[2].strip()
     (whole,) = answer(f"{command} plots=false")["runs"]

@@ -109,7 +109,8 @@ def gap_chart(all_curves: Sequence[SettingHistories], tol: float | None, view: V
 
     caption = ["The gap is how far J still is from its optimum."] if name == "gap" else []
     if any(len(item.histories) > 1 for item in all_curves):
-        caption += ["A line is the median over seeds, and its band their range."]
+        repeats = "folds" if all_curves[0].series.standing.folds else "seeds"
+        caption += [f"A line is the median over {repeats}, and its band their range."]
     if _is_logarithmic(bands, view) and any((item.median <= TINY).any() for item in bands):
         caption += ["An exact 0 is drawn at the bottom."]
     if theories:

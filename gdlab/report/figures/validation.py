@@ -40,7 +40,13 @@ def validation_chart(
     caption = "J on the held-out rows, without any penalty. Where it turns upwards, more epochs overfit."
     if models_differ:
         caption = f"The first panel shows where each {swept} ends. {caption}"
+        if scored[0].standing.folds:
+            caption += " Points are means over the folds; the bar is the best one's standard error."
     return Chart("validation", "Validation cost", caption, draw)
+
+
+def _final_cost(series: Series) -> float:
+    return spread.median if (spread := series.standing.spread("val_cost")) else np.inf
 
 
 def _draw_models(axes: Axes, scored: Sequence[Series], swept: str, values: list[float], other: str) -> None:
@@ -63,6 +69,14 @@ def _draw_models(axes: Axes, scored: Sequence[Series], swept: str, values: list[
         )
     if len(lines) > 1:
         axes.legend(loc="best")
-    span(axes, "y", "final validation cost", [c for line in lines.values() for c in line.values()], log=True)
+    shown, leader = (
+        [cost for line in lines.values() for cost in line.values()],
+        min(scored, key=_final_cost).standing,
+    )
+    if estimate := leader.cross_validated:
+        place = values.index(leader.params.get(swept, 0))
+        axes.errorbar(place, estimate.mean, estimate.error, color=MUTED, linewidth=0.8, capsize=3)
+        shown += [estimate.mean - estimate.error, estimate.mean + estimate.error]
+    span(axes, "y", "final validation cost", shown, log=True)
     name_places(axes.xaxis, [number(value, 2) for value in values])
     axes.set(xlabel=swept.removeprefix("dataset."), xlim=(-0.5, len(values) - 0.5))
