@@ -135,7 +135,9 @@ def _band(curves: SettingHistories, view: View, points: int) -> Band:
     rows = np.unique(time, return_index=True)[1]  # Several checks may pass without an update.
     rows = rows[: 1 + np.searchsorted(time[rows], view.until or np.inf)]
     rows = rows[thinned(len(rows), points)]
-    values = [np.interp(time[rows], own, view.values(history), right=np.nan) for own, history in seeds]
+    # Folds settle at costs of their own, so one that has ended keeps its last: the median would jump.
+    ended = None if curves.series.standing.folds and view.y != "gap" else np.nan
+    values = [np.interp(time[rows], own, view.values(history), right=ended) for own, history in seeds]
     table = np.sort(values, axis=0)  # The seeds that have ended go last.
     count, columns = np.isfinite(table).sum(axis=0), np.arange(len(rows))
     median = (table[(count - 1) // 2, columns] + table[count // 2, columns]) / 2
