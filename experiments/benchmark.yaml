@@ -12,4 +12,4 @@ grids:
   - {dataset: "portland,diabetes"}
   - {dataset: synthetic, dataset.condition: "10,100,1000"}
   - {dataset: breast_cancer, objective: logistic, l2: 0.001}
-  - {dataset: synthetic, dataset.response: binary, objective: logistic, dataset.condition: "10,1000"}
+  - {dataset: synthetic, dataset.rows: 200, dataset.response: binary, objective: logistic, dataset.condition: "10,1000"}
