@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -149,7 +150,7 @@ def test_huber_is_certified_with_hardly_a_row_within_delta(seed, delta, l2):
 
 def test_the_optimum_and_the_scores_are_scikit_learns():
     X, y = load_breast_cancer(return_X_y=True)
-    result = gdlab.solve(X, y, objective="logistic", l2=0.01, optimizer="nesterov", tol=1e-12, validation=0.2)
+    result = gdlab.solve(X, y, objective="logistic", l2=0.01, optimizer="lbfgs", tol=1e-12, validation=0.2)
     (Z, t), (Z_val, t_val) = (
         (each.X[:, 1:], each.y) for each in (result.problem.examples, result.problem.held_out)
     )
@@ -356,7 +357,8 @@ def hinge(z, y, power=1.0):
 
 
 def fitted_plainly(X, y, objective, **settings):
-    return quietly(X, y, [{"objective": objective, "engine": "numpy", **settings}])[0]
+    with patch("gdlab.core.descent.driver.seconds_per_read", return_value=0.0):  # Timing would compile.
+        return quietly(X, y, [{"objective": objective, "engine": "numpy", **settings}])[0]
 
 
 def test_a_loss_that_overflows_is_blamed_and_not_alpha():

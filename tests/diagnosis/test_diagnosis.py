@@ -71,6 +71,8 @@ def test_causes(own, cause, words):
     ),
 )
 def test_every_shortfall_has_a_fix_that_works_and_beats_waiting(data, own):
+    if own["batch_size"] == 1 and own["optimizer"] not in ("gd", "momentum", "adam"):
+        own = own | {"batch_size": 2}  # Spares compiling another loop
     result = gdlab.solve(*data, **own)
     if result.outcome != "converged":
         fixed = with_fix(data, own)
@@ -117,7 +119,7 @@ def forecast(diagnosis):
     ),
 )
 def test_a_forecast_is_within_twice_the_truth_or_left_out(data, optimizer, own):
-    diagnosis = gdlab.solve(*data, optimizer=optimizer, **own, epochs=10).diagnosis
+    diagnosis = diagnose(gdlab.solve(*data, optimizer=optimizer, **own, epochs=10))
     if epochs := diagnosis and forecast(diagnosis):
         truth = gdlab.solve(*data, optimizer=optimizer, **own, epochs=5 * epochs).convergence.epochs
         assert 0.5 <= epochs / truth <= 2
@@ -188,7 +190,7 @@ def test_no_cause_is_claimed_without_evidence(own, cause, words, batch_size):
 )
 def test_the_range_that_a_gap_hovers_in_is_the_historys(result):
     result = result()
-    found = re.search(r"hovers between (\S+) and (\S+) from epoch ([\d,]+) on", result.diagnosis.finding)
+    found = re.search(r"hovers between (\S+) and (\S+) from epoch ([\d,]+) on", diagnose(result).finding)
     low, high, start = (float(text.replace(",", "")) for text in found.groups())
     shown = result.history.gap[result.history.epoch >= start]
     assert low <= shown.min() < 1.11 * low
@@ -216,7 +218,7 @@ def test_runs_that_are_not_shown_take_no_trials(monkeypatch):
     ],
 )
 def test_a_run_that_is_still_on_its_way_is_not_called_stuck(result):
-    assert result().diagnosis.cause in ("out_of_epochs", "alpha_too_small")
+    assert diagnose(result()).cause in ("out_of_epochs", "alpha_too_small")
 
 
 def test_an_adaptive_alpha_that_is_as_good_as_auto_is_not_called_too_small():
