@@ -7,6 +7,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/.installed
 	$(BIN)/gdlab sweep experiment=batch_vs_sgd
 
+# Each command writes its configs to a temporary folder, which is quicker in memory. pytest's own folders
+# stay on disk, since gdlab takes nothing under /dev for the user's.
+test: export TMPDIR ?= $(shell df -Pk /dev/shm 2>/dev/null | awk '$$4 + 0 > 2e6 { print $$6 }')
+test: export PYTEST_DEBUG_TEMPROOT ?= /tmp
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 

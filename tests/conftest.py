@@ -1,5 +1,6 @@
 import gc
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,25 @@ from hypothesis import settings
 
 settings.register_profile("gdlab", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("gdlab")
-gc.set_threshold(50_000)  # By default, collecting takes a tenth of the time to compile.
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+gc.set_threshold(200_000)  # By default, collecting takes a tenth of the time to compile.
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ |= {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    # The cores are taken by other tests. A test that wants workers or threads asks for them.
+    "LOKY_MAX_CPU_COUNT": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONPATH": os.pathsep.join(
+        filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).with_name("startup"))])
+    ),
+}
+
+
+def pytest_collection_finish():
+    from gdlab.config import composer
+
+    # Tests with configs of their own would crowd out what Hydra has made of the packaged ones.
+    composer._compositions = cache(composer._compositions.__wrapped__)
+    gc.freeze()
 
 
 @pytest.fixture
@@ -17,6 +34,15 @@ def folder(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def forked_workers(monkeypatch):
+    """Saves a second for each worker, where it does not matter what a new process knows or can import.
+
+    Not for rows that are shared through a file: a fork holds open the pipe of the process that removes it.
+    """
+    monkeypatch.setattr("joblib.externals.loky.backend.context._DEFAULT_START_METHOD", "fork")
 
 
 @pytest.fixture
@@ -28,8 +54,16 @@ def reference():
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """An MLflow server. A test that kills it must start it again."""
+    """An MLflow server. To kill it for one test, use `proxy`."""
     from tests.servers import MlflowServer
 
     with MlflowServer(tmp_path_factory.mktemp("server")) as server:
         yield server
+
+
+@pytest.fixture
+def proxy(server):
+    from tests.servers import Proxy
+
+    with Proxy(server) as proxy:
+        yield proxy

@@ -30,7 +30,7 @@ def missing(what):
 
 
 class MlflowServer:
-    """`with MlflowServer(folder) as server`: it can be killed, and started again at the same `uri`."""
+    """`with MlflowServer(folder) as server`: the worker that `mlflow server` would start."""
 
     def __init__(self, folder, workspaces=False):
         self._workspaces = workspaces
@@ -40,14 +40,6 @@ class MlflowServer:
 
     def __enter__(self):
         open_store(str(self.folder / "server.db"), create=True).close()  # Quicker than the server's way
-        self.start()
-        return self
-
-    def __exit__(self, *error):
-        self.kill()
-
-    def start(self):
-        """The worker that `mlflow server` would start, in half the time."""
         configure_mlflow()
         settings = {
             "_MLFLOW_SERVER_FILE_STORE": mlflow_uri(self.folder / "server.db"),
@@ -65,8 +57,9 @@ class MlflowServer:
         while not answers(self.port):
             assert self._process.poll() is None
             time.sleep(0.05)
+        return self
 
-    def kill(self):
+    def __exit__(self, *error):
         self._process.kill()
         self._process.wait()
 

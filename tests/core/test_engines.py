@@ -45,7 +45,7 @@ def test_the_engines_agree(optimizer, m, n, own):
     assert_allclose(plain.problem.cost(plain.path), compiled.history.cost, rtol=1e-8)
 
 
-def test_a_numpy_runs_bits_depend_on_neither_companions_nor_workers(folder):
+def test_a_numpy_runs_bits_depend_on_neither_companions_nor_workers(folder, forked_workers):
     line = "dataset=diabetes engine=numpy optimizer=adam batch_size=50 epochs=60 average=true"
     together = answer(f"sweep {line} alpha=0.1,0.2,0.3 parallel.n_jobs=2")["runs"][1]
     (alone,) = answer(f"run {line} alpha=0.2 reuse=false plots=false")["runs"]
@@ -71,7 +71,7 @@ print(RULES[-1], config.settings.optimizer.parameters)
 def test_a_new_built_in_rule_is_one_function_and_one_file(folder):
     root = Path(gdlab.__file__).parents[1]
     for name in ("gdlab", "conf", "tests"):
-        shutil.copytree(root / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "fixtures"))
+        shutil.copytree(root / name, folder / name, ignore=shutil.ignore_patterns("*.nb?", "fixtures"))
     with (folder / "gdlab/core/rules.py").open("a") as rules:
         rules.write(NEW_RULE)
     (folder / "conf/optimizer/softsign.yaml").write_text("function: gdlab.core.rules:softsign\nsoftness: 0.5")

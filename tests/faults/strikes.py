@@ -1,11 +1,15 @@
 """Strike a sweep with a signal at some moment, and check what remains. scripts/soak.py tries many."""
 
+import os
 import random
 import signal
 import time
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
+from tests.command import answer, gdlab
 from tests.faults.processes import Command
 from tests.faults.stored import bits, run_ids
 
@@ -44,15 +48,15 @@ def random_strikes(count, seed, number=signal.SIGKILL):
 
 
 def undisturbed_bits(folder):
-    with Command(f"{SWEEP} parallel.n_jobs=1", folder) as command:
-        command.finish()
+    with chdir(folder):
+        gdlab(f"{SWEEP} parallel.n_jobs=1")
     return bits(folder)
 
 
 def survive(strike, folder, expected):
     """Strike, then finish the sweep. Returns the seconds that it took to end, and how many runs it kept."""
     line, folder = f"{SWEEP} parallel.n_jobs=2", Path(folder)
-    cache = {"XDG_CACHE_HOME": folder / "cache"} if strike.stage == "building the empty store" else {}
+    cache = {"XDG_CACHE_HOME": str(folder / "cache")} if strike.stage == "building the empty store" else {}
     with Command(line, folder, **cache) as command:
         command.reaches(lambda: STAGES[strike.stage][0](command, folder))
         time.sleep(strike.delay)
@@ -62,7 +66,8 @@ def survive(strike, folder, expected):
     kept = run_ids(folder)
     assert bits(folder).items() <= expected.items()
 
-    with Command(f"{SWEEP} --json", folder, **cache) as again:
-        assert {run["run_id"] for run in again.runs() if run["reused"]} >= kept
+    with chdir(folder), patch.dict(os.environ, cache):
+        again = answer(f"{SWEEP} parallel.n_jobs=1")["runs"]
+    assert {run["run_id"] for run in again if run["reused"]} >= kept
     assert bits(folder) == expected
     return seconds, len(kept)

@@ -1,11 +1,12 @@
 """Whole commands on stores that are shared, full, read-only, moved or gone."""
 
+import multiprocessing
 import os
 import shutil
 import signal
 import time
 import urllib.request
-from contextlib import ExitStack
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from gdlab.records import names
@@ -22,11 +23,9 @@ def grid(first, count=60):
     return f"sweep 'epochs=range({first},{first + count})' tol=0"
 
 
-def together(lines):
-    """The runs of each of the commands, started at once."""
-    with ExitStack() as running:
-        commands = [running.enter_context(Command(f"{line} --json")) for line in lines]
-        return [{run["run_id"] for run in command.runs()} for command in commands]
+def forks(count):
+    """Copies of this process, which need not import gdlab."""
+    return ProcessPoolExecutor(count, multiprocessing.get_context("fork"))
 
 
 def files_of(folder):
@@ -34,7 +33,9 @@ def files_of(folder):
 
 
 def test_sweeps_started_together_in_an_empty_folder_store_each_run_once(folder):
-    first, same, other = together([grid(1), grid(1), grid(101)])
+    with forks(3) as processes:
+        answers = processes.map(answer, [grid(1), grid(1), grid(101)])
+    first, same, other = ({run["run_id"] for run in each["runs"]} for each in answers)
     assert first == same
     assert first | other == run_ids()
     assert len(bits()) == 120
@@ -54,13 +55,11 @@ def test_four_sweeps_and_the_ui_share_a_store(folder):
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(search) as response:
             return response.read().count(names.KEY.encode())
 
-    with ExitStack() as running:
-        ui = running.enter_context(Command(f"ui --port {port} --no-browser"))
+    with Command(f"ui --port {port} --no-browser") as ui, forks(4) as processes:
         ui.reaches(lambda: "Ctrl-C" in ui.stderr)
-        sweeps = [running.enter_context(Command(grid(first))) for first in (1, 31, 61, 91)]
-        until(lambda: listed() and all(sweep.process.poll() is not None for sweep in sweeps))
-        for sweep in sweeps:
-            sweep.finish()
+        sweeps = [processes.submit(answer, grid(first)) for first in (1, 31, 61, 91)]
+        until(lambda: listed() and all(sweep.done() for sweep in sweeps))
+        assert [len(sweep.result()["runs"]) for sweep in sweeps] == [60] * 4
         assert listed() == len(bits()) == 150
         ui.send(signal.SIGINT, group=True)
         ui.finish(0, 130)
@@ -117,20 +116,18 @@ def test_a_server_that_is_down_at_the_start_is_named(folder):
     assert not any(folder.iterdir())
 
 
-def test_what_a_dying_server_missed_is_delivered_once_and_no_password_shows(folder, server):
+def test_what_a_dying_server_missed_is_delivered_once_and_no_password_shows(folder, server, proxy):
     code = UserCode(folder)
     code.arm("hold")
-    uri = server.uri.replace("//", f"//me:{PASSWORD}@")
+    uri = proxy.uri.replace("//", f"//me:{PASSWORD}@")
     line = "sweep schedule=tripped l2=1000,0,1 tol=0 epochs=200 parallel.n_jobs=1 plots=false"
     line += f" tracking.experiment=dying tracking.uri={uri}"
     with Command(line, MLFLOW_HTTP_REQUEST_MAX_RETRIES=0) as command:
         command.reaches(code.held)
-        server.kill()
-        try:
-            code.disarm()
-            assert "next gdlab command" in command.finish(1).stderr
-        finally:
-            server.start()
+        proxy.kill()
+        code.disarm()
+        assert "next gdlab command" in command.finish(1).stderr
+        proxy.start()
         traces = [(command.stdout + command.stderr).encode(), *files_of("outputs").values()]
     again = gdlab(f"{line} --json")
     assert again.stdout.count('"reused": true') == 3

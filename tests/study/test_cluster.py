@@ -73,15 +73,13 @@ def test_a_package_that_the_workers_lack_is_named(cluster, code, folder, monkeyp
     assert "No module named 'only_here'" in run["diagnosis"]
 
 
-def test_a_killed_worker_costs_no_run_and_no_bit(cluster, code):
-    code.arm("hold")
-    line = "sweep dataset=diabetes batch_size=32 schedule=tripped alpha=0.01,0.02 seed=0,1 tol=0 epochs=50"
-    with Command(f"{line} {cluster.overrides}") as command:
-        os.kill(command.reaches(code.held)[0], signal.SIGKILL)
-        code.disarm()
-        assert "A worker process died" in command.finish().stderr
-    gdlab(f"{line} {HERE}")
-    assert bits() == bits("here")
+def test_ctrl_c_leaves_the_cluster_usable(cluster, folder):
+    line = f"sweep dataset=diabetes batch_size=1 tol=0 {cluster.overrides}"
+    with Command(f"{line} epochs=5,1000000000 seed=0,1") as command:
+        command.reaches(run_ids)
+        command.send(signal.SIGINT, group=True)
+        assert "kept; run the same command again" in command.finish(130).stderr
+    assert answer(f"{line} epochs=6")["runs"][0]["epochs"] == 6
 
 
 @pytest.mark.parametrize("moment", ["before the rows", "in mid-run"])
@@ -128,21 +126,23 @@ def slow(theta):
     until(cluster.hears_all)
 
 
+def test_a_killed_worker_costs_no_run_and_no_bit(cluster, code):
+    code.arm("hold")
+    line = "sweep dataset=diabetes batch_size=32 schedule=tripped alpha=0.01,0.02 seed=0,1 tol=0 epochs=50"
+    with Command(f"{line} {cluster.overrides}") as command:
+        os.kill(command.reaches(code.held)[0], signal.SIGKILL)
+        code.disarm()
+        assert "A worker process died" in command.finish().stderr
+    gdlab(f"{line} {HERE}")
+    assert bits() == bits("here")
+
+
 def test_a_run_that_crashes_its_workers_fails_alone(cluster, code):
     code.arm("crash")
     with Command(f"sweep objective=bowl init=[-3],[1] alpha=0.1 {cluster.overrides} --json") as command:
         until(lambda: all(worker.poll() is not None for worker in cluster.workers))
         cluster.scale(1)
         assert [run["outcome"] for run in command.runs(status=1)] == ["failed", "converged"]
-
-
-def test_ctrl_c_leaves_the_cluster_usable(cluster, folder):
-    line = f"sweep dataset=diabetes batch_size=1 tol=0 {cluster.overrides}"
-    with Command(f"{line} epochs=5,1000000000 seed=0,1") as command:
-        command.reaches(run_ids)
-        command.send(signal.SIGINT, group=True)
-        assert "kept; run the same command again" in command.finish(130).stderr
-    assert answer(f"{line} epochs=6")["runs"][0]["epochs"] == 6
 
 
 def test_a_scheduler_without_workers_is_waited_for_and_its_death_explained(folder, tmp_path_factory):

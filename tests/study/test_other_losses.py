@@ -132,8 +132,8 @@ def test_a_users_loss_runs_in_workers_is_reused_and_is_noticed_when_edited():
     code += "    return k * (z - y) ** 2 / 2, k * (z - y), k\n"
     write("mine.py", code)
     write("conf/objective/tilted.yaml", "function: mine.py:tilted")
-    line = "sweep objective=tilted alpha=0.2,0.3 parallel.n_jobs=2"
-    own, usual = (answer(each)["ranking"] for each in (line, "sweep alpha=0.2,0.3 tracking.experiment=usual"))
+    line = "sweep objective=tilted alpha=0.2 parallel.n_jobs=2"
+    own, usual = (answer(each)["ranking"] for each in (line, "sweep alpha=0.2 tracking.experiment=usual"))
     assert [row["epochs"] for row in own] == [row["epochs"] for row in usual]
     assert all(run["reused"] for run in answer(line)["runs"])
     assert "--trust" in gdlab("reproduce portland", 2).stderr

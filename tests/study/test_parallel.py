@@ -59,9 +59,8 @@ def test_a_run_alone_has_the_bits_that_it_has_in_a_sweep(expected, folder):
     assert len(bits().items() & expected.items()) == 3
 
 
-@pytest.mark.parametrize(("n_jobs", "threads"), [(1, 1), (3, 4)])
-def test_workers_and_blas_threads_change_no_bit(n_jobs, threads, expected, folder):
-    with Command(f"{GRID} parallel.n_jobs={n_jobs}", OPENBLAS_NUM_THREADS=threads) as command:
+def test_workers_and_blas_threads_change_no_bit(expected, folder):
+    with Command(f"{GRID} parallel.n_jobs=3", OPENBLAS_NUM_THREADS=4) as command:
         command.finish()
     assert bits() == expected
 

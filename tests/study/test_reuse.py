@@ -67,7 +67,7 @@ def test_gdlabs_own_code_counts_by_its_numerics_version_and_not_by_its_text(fold
     gdlab.sweep(f"{line} seed=0,1")
     root = Path(gdlab.__file__).parents[1]
     for name in ("gdlab", "conf"):
-        shutil.copytree(root / name, folder / "copy" / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(root / name, folder / "copy" / name, ignore=shutil.ignore_patterns("*.nb?"))
 
     def with_the_copy(command):
         words = [sys.executable, "-m", "gdlab", *command.split(), "--json"]
@@ -99,7 +99,7 @@ def test_a_run_predicts_with_its_own_preprocessing(folder):
     assert len(answer("compare")["ranking"]) == 1
 
 
-def test_infinities_are_told_apart_and_reproduce(folder):
+def test_infinities_are_told_apart_and_reproduce(folder, forked_workers):
     (folder / "mine.py").write_text(
         "def capped(alpha, clock, cap):\n    return alpha if cap and cap > 0 else alpha / 2\n"
     )

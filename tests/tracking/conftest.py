@@ -3,19 +3,13 @@ import uuid
 import pytest
 
 from gdlab.tracking import open_store
-from tests.servers import Postgres, Proxy
+from tests.servers import Postgres
 
 
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-
-
-@pytest.fixture
-def proxy(server):
-    with Proxy(server) as proxy:
-        yield proxy
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,13 @@
 """Servers and databases that are down, die or hang, and writers that are killed."""
 
 import logging
+import multiprocessing
+import os
 import socket
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from mlflow import MlflowClient
 
 from gdlab.errors import InputError, StoreError
 from gdlab.records import names
@@ -13,7 +15,7 @@ from gdlab.tracking import open_store
 from gdlab.tracking.client import probe
 from gdlab.ui.server import HOST, free_port
 from tests.servers import PASSWORD, execute
-from tests.tracking.samples import assert_whole, entries, entry, finish, public_client, python, spooled
+from tests.tracking.samples import assert_whole, entries, entry, public_client, spooled
 
 
 @pytest.mark.parametrize("scheme", ["http", "postgresql"])
@@ -105,23 +107,31 @@ def test_a_server_that_hangs_is_given_up(server, name, monkeypatch):
         assert len(assert_whole(store, name)) == 1
 
 
+def in_forks(*functions):
+    """The exit status of each, called at once in copies of this process, which has MLflow imported."""
+    processes = [multiprocessing.get_context("fork").Process(target=each) for each in functions]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join(120)
+    return [process.exitcode for process in processes]
+
+
 def test_two_processes_finish_a_killed_write_with_each_run_once(server, name):
-    writer = """
-        store = open_store(sys.argv[1], create=True)
-        from mlflow import MlflowClient
+    def write():
+        store = open_store(server.uri, create=True)
         MlflowClient.log_artifacts = lambda *_: os.kill(os.getpid(), 9)
-        store.write(sys.argv[2], entries(8), once=False)
-    """
-    with python(writer, server.uri, name) as process:
-        assert process.wait() == -9
+        store.write(name, entries(8), once=False)
+
+    def read():
+        assert len(open_store(server.uri, create=False).runs(name)) == 8
+
+    assert in_forks(write) == [-9]
     client = public_client(server.uri)
     experiment = [client.get_experiment_by_name(name).experiment_id]
     assert {run.info.status for run in client.search_runs(experiment)} == {"RUNNING"}
 
-    reader = "print(len(open_store(sys.argv[1], create=False).runs(sys.argv[2])))"
-    with ExitStack() as stack:
-        readers = [stack.enter_context(python(reader, server.uri, name)) for _ in range(2)]
-        assert [finish(each) for each in readers] == ["8", "8"]
+    assert in_forks(read, read) == [0, 0]
     runs = client.search_runs(experiment)
     assert [len(client.get_metric_history(run.info.run_id, "curve/gap")) for run in runs] == [3] * 8
     assert not spooled()
