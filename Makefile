@@ -9,7 +9,7 @@ demo: .venv/.installed
 
 # Each command writes its configs to a temporary folder, which is quicker in memory. pytest's own folders
 # stay on disk, since gdlab takes nothing under /dev for the user's.
-test: export TMPDIR ?= $(shell df -Pk /dev/shm 2>/dev/null | awk '$$4 + 0 > 2e6 { print $$6 }')
+test: export TMPDIR ?= $(or $(shell df -Pk /dev/shm 2>/dev/null | awk '$$4 + 0 > 2e6 { print $$6 }'),/tmp)
 test: export PYTEST_DEBUG_TEMPROOT ?= /tmp
 test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.installed-dev
