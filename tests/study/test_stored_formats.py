@@ -95,6 +95,7 @@ def test_an_edit_outdates_runs_of_format_1(project_1):
     (project_1 / "rule.py").write_text((project_1 / "rule.py").read_text().replace("/ 2", "/ 3"))
     assert answer("compare own") == {
         "experiment": "own",
+        "experiments": ["own"],
         "ranking": [],
         "notes": ["1 outdated run is set aside: rule.py has changed."],
     }
