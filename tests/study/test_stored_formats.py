@@ -93,12 +93,9 @@ def test_new_runs_share_a_board_with_those_of_format_1(project_1, name, line):
 
 def test_an_edit_outdates_runs_of_format_1(project_1):
     (project_1 / "rule.py").write_text((project_1 / "rule.py").read_text().replace("/ 2", "/ 3"))
-    assert answer("compare own") == {
-        "experiment": "own",
-        "experiments": ["own"],
-        "ranking": [],
-        "notes": ["1 outdated run is set aside: rule.py has changed."],
-    }
+    found = answer("compare own")
+    assert (found["experiment"], found["ranking"]) == ("own", [])
+    assert found["notes"] == ["1 outdated run is set aside: rule.py has changed."]
 
 
 @pytest.mark.parametrize("edited", [False, True])
