@@ -10,11 +10,10 @@ from gdlab import require
 from gdlab.core.descent.driver import descend
 from gdlab.core.descent.plan import make_plan
 from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
-from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.function import PlainFunction, parse_objective
-from gdlab.core.problems.generalized import linear_model
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
+from gdlab.core.problems.models import examples_kind, linear_model
 from gdlab.core.problems.problem import Problem
 from gdlab.core.problems.scaling import Scaling
 from gdlab.data import Dataset, Encoding, from_arrays
@@ -111,13 +110,11 @@ def minimize(objective: str | Callable[..., Any] | Mapping[str, Any], **settings
 
 def model_of(dataset: Dataset, loss: Loss, normalize: bool, intercept: bool, ddof: int = 0) -> LinearModel:
     """Without a penalty."""
-    examples, held_out = (
-        Examples(dataset.X, dataset.y, Scaling.fit(dataset.X, intercept, ddof), normalize),
-        None,
-    )
+    kind, held_out = examples_kind(dataset.X), None
+    examples = kind(dataset.X, dataset.y, Scaling.fit(dataset.X, intercept, ddof), normalize)
     if dataset.X_val is not None and dataset.y_val is not None:
         scaling = Scaling.fit(dataset.X_val, intercept)  # For its factor; its rows must suit the model's θ.
-        held_out = Examples(dataset.X_val, dataset.y_val, scaling, scaling=examples.scaling)
+        held_out = kind(dataset.X_val, dataset.y_val, scaling, scaling=examples.scaling)
     return linear_model(examples, dataset.features, loss, held_out)
 
 

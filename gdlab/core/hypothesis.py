@@ -11,7 +11,7 @@ def hypothesis(theta: Floats, X: Floats) -> Floats:
     """θᵀx for each row of X, which is hθ(x) for least squares.
 
     Given a row of θ for each run, it gives a row for each."""
-    predictions: Floats = np.matvec(X, theta)
+    predictions: Floats = np.matvec(X, theta) if isinstance(X, np.ndarray) else theta @ X.T
     return predictions
 
 
@@ -23,8 +23,9 @@ def predict(theta: Floats, X: Floats) -> Floats:
 
 
 def _sigmoid(z: Floats) -> Floats:
-    return np.asarray(np.exp(-np.logaddexp(0.0, -z)))
+    probabilities: Floats = np.exp(-np.logaddexp(0.0, -z))
+    return probabilities
 
 
-LINKS: dict[str, Callable[[Floats], Floats]] = {"identity": np.asarray, "logit": _sigmoid, "log": np.exp}
+LINKS: dict[str, Callable[[Floats], Floats]] = {"identity": np.positive, "logit": _sigmoid, "log": np.exp}
 """hθ(x) from z = θᵀx, by what z is of it."""

@@ -1,6 +1,7 @@
 """Forming a Hessian, and solving with one that may be singular, or not positive."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from gdlab.core.types import Floats
 _BLOCK_ROWS = 2048
 
 
-def gram(X: Floats, weights: Floats) -> Floats:
+def gram(X: Any, weights: Floats) -> Floats:
     """Xᵀ diag(weights) X / m"""
+    if hasattr(X, "nnz"):
+        return np.asarray((X.T @ (X * weights[:, None])).toarray() / X.shape[0])
     result = np.zeros((X.shape[1], X.shape[1]))
     for start in range(0, len(X), _BLOCK_ROWS):
         rows, own = X[start : start + _BLOCK_ROWS], weights[start : start + _BLOCK_ROWS, None]
@@ -20,6 +23,11 @@ def gram(X: Floats, weights: Floats) -> Floats:
             rows = np.sqrt(own) * rows
             result += rows.T @ rows
     return result / len(X)
+
+
+def weighted_sum(weights: Floats, X: Floats) -> Floats:
+    """Of X's rows, for each row of weights."""
+    return np.asarray(np.vecmat(weights, X) if isinstance(X, np.ndarray) else weights @ X)
 
 
 def damped_solve(hessian: Floats, gradient: Floats, damping: float) -> Floats:

@@ -33,9 +33,9 @@ def from_arrays(
     """A dataset of arrays, lists or data frames. Every numeric column is kept, and must be complete."""
     intercept = require.flag("dataset.intercept", intercept)
     degree, validation, seed = validate_design(degree, validation, seed)
-    if degree == 1 and not (validation or classes) and positive is None and _are_ready(X, y):
-        encoding = _identity(X.shape[1])
-        return Dataset(X, y, None, None, encoding.features, "y", encoding, (), _source(*X.shape))
+    if degree == 1 and not validation and positive is None and _are_ready(X, y, classes):
+        encoding, both = _identity(X.shape[1]), (0, 1) if classes else None
+        return Dataset(X, y, None, None, encoding.features, "y", encoding, (), _source(*X.shape), both)
     config = DatasetConfig(intercept=intercept, degree=degree, validation=validation, seed=seed)
     config = replace(config, classes=classes, positive=None if positive is None else str(positive))
     table, names = with_classes(join(X, y), config)
@@ -43,7 +43,7 @@ def from_arrays(
     return labelled(choose_design(table, config).build(_source(len(table), len(table.cells) - 1)), names)
 
 
-def _are_ready(X: Any, y: Any) -> bool:
+def _are_ready(X: Any, y: Any, classes: bool) -> bool:
     """Whether the solver can use both arrays as they are."""
     return (
         type(X) is type(y) is np.ndarray
@@ -54,6 +54,7 @@ def _are_ready(X: Any, y: Any) -> bool:
         and X.shape[1] <= MOST_COLUMNS
         and X.flags.c_contiguous
         and y.flags.c_contiguous
+        and (not classes or bool(0 < np.count_nonzero(y == 1) == np.count_nonzero(y) < len(y)))
         and all_finite(X)
         and all_finite(y)
     )

@@ -148,7 +148,7 @@ def _by_curve(solution: Solution, tol: float) -> Finding:
     )
     tail = Tail.of(solution)
     understood = all(code.built_in for code in (plan.method.code, problem.code) if code)
-    if not understood and (solution.path == solution.path[0]).all():
+    if not understood and (solution.path == solution.path[0]).all() and np.ptp(gaps) == 0:
         return "no_movement", f"θ was at its start at every check, with α = {plan.alpha:.4g}."
     if len(tail.gaps) < 3 or tail.gaps.max() <= tol:
         return "out_of_epochs", _capitalised(_unfinished(solution, tol))

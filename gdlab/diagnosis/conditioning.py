@@ -17,8 +17,7 @@ BADLY_SCALED = 100
 
 def bad_scaling(problem: Problem) -> tuple[float, float] | None:
     """The condition number before and after normalising, if that helps much."""
-    raw, scaled = problem.least_squares, problem.normalized().least_squares
-    if raw is None or scaled is None:
+    if (raw := problem.least_squares) is None or (scaled := problem.normalized().least_squares) is None:
         return None
     before, after = raw.spectrum.condition_number, scaled.spectrum.condition_number
     return (before, after) if before > BADLY_SCALED * after else None
@@ -60,7 +59,7 @@ def nearly_collinear(problem: Problem) -> tuple[str, str] | None:
 def remarks(problem: Problem) -> list[str]:
     """What a user should know about the data before trusting θ."""
     if (quadratic := problem.least_squares) is None:
-        return []
+        return _sparse_remarks(problem) if problem.nonzeros else []
     notes, factor, names = [], quadratic.factor, np.array(problem.names, dtype=object)
     varies = factor.scaling.informative > 0
     if not varies.all():
@@ -86,6 +85,14 @@ def remarks(problem: Problem) -> list[str]:
         used = _listed(names[slopes > 1e-6 * slopes.max()])
         notes.append(f"The fit is exact on {problem.m:,} rows, so a feature may leak the target: {used}.")
     return notes
+
+
+def _sparse_remarks(problem: Problem) -> list[str]:
+    if problem.optimum_cost is None:
+        hint = "" if problem.l2 else " A penalty, such as l2=1e-4, usually makes it easy to find."
+        return [f"No optimum could be certified, so `tol` applies to the gradient's norm.{hint}"]
+    unknown = "θ* is left out: without l2 it need not be unique, and the rank of sparse data is not computed."
+    return [note] if (note := separation(problem) or ("" if problem.l2 else unknown)) else []
 
 
 def separation(problem: Problem) -> str | None:

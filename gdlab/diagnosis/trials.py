@@ -31,7 +31,7 @@ def affordable_epochs(problem: Problem, plan: Plan, runs: int) -> int:
 def race(problem: Problem, plans: Sequence[Plan]) -> Winner | None:
     """The plan that converges first. Those that advance with it stop there."""
     winners: list[Winner] = []
-    for indices in grouped(plans):
+    for indices in grouped(problem, plans):
         group, found = (
             Group(problem, {index: plans[index] for index in indices}, history_cells=1),
             len(winners),

@@ -59,7 +59,8 @@ def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
     configs = with_stored_starts(configs, problems)
     plans = [make_plan(config.settings, each.problem) for config, each in zip(configs, problems, strict=True)]
     settings = [
-        identity.setting_id(c.params, each.problem.m) for c, each in zip(configs, problems, strict=True)
+        identity.setting_id(c.params, each.problem.m, each.problem.nonzeros)
+        for c, each in zip(configs, problems, strict=True)
     ]
     firsts = {}
     for config, loaded, plan, setting in zip(configs, problems, plans, settings, strict=True):

@@ -30,7 +30,7 @@ LATER_KEYS = {
 _MODEL_KEYS = ("features", "exclude", "categorical", "degree", "intercept")
 
 
-def setting_id(params: Params, m: int) -> str:
+def setting_id(params: Params, m: int, nonzeros: int = 0) -> str:
     """Configs that differ only in ways that cannot matter on m rows are one setting."""
     config = {**DEFAULTS, **params}
     batch_size = m if config["batch_size"] == "full" else min(config["batch_size"], m)
@@ -43,7 +43,9 @@ def setting_id(params: Params, m: int) -> str:
         "schedule": _chosen(params, "schedule"),
         "batch_size": batch_size if noisy else "full",
         "alpha": [alpha, scale] if alpha == "auto" else alpha * scale,
-        "epochs": "auto" if config["epochs"] == auto_epochs(m, noisy, quadratic) else config["epochs"],
+        "epochs": "auto"
+        if config["epochs"] == auto_epochs(m, noisy, quadratic, nonzeros)
+        else config["epochs"],
         "tol": config["tol"] and [config["tol"], config["patience"]],
         "checks_per_epoch": min(config["checks_per_epoch"], -(-m // batch_size)),
         "shuffle": noisy and config["shuffle"],

@@ -67,7 +67,7 @@ def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | N
     history, optimum, convergence = solution.history, solution.optimum_theta, solution.convergence
     return Record(
         solution.outcome,
-        theta=history.theta[-1].tolist(),
+        theta=solution.theta.tolist(),
         theta_normalized=solution.theta_normalized.tolist(),
         optimum_theta=None if optimum is None else optimum.tolist(),
         theta_error=solution.theta_error,

@@ -11,6 +11,8 @@ from gdlab.core.descent.plan import Plan
 from gdlab.core.descent.solution import Convergence, Outcome, Trace
 from gdlab.core.descent.timing import seconds_per_read
 from gdlab.core.engines.engine import GROUP_SIZE, Engine, State
+from gdlab.core.engines.lazy import is_lazy
+from gdlab.core.jit.lanes import LANES
 from gdlab.core.methods import UpdateRule
 from gdlab.core.problems.problem import Problem
 from gdlab.core.types import Floats, Integers
@@ -30,7 +32,7 @@ _OUTCOMES: dict[int, Outcome] = {
 def descend(problem: Problem, plans: Sequence[Plan]) -> list[Trace]:
     """Run the plans to their ends in this process."""
     traces: dict[int, Trace] = {}
-    for indices in grouped(plans):
+    for indices in grouped(problem, plans):
         group = Group(problem, {index: plans[index] for index in indices})
         while group.plans:
             traces |= group.advance()
@@ -39,23 +41,28 @@ def descend(problem: Problem, plans: Sequence[Plan]) -> list[Trace]:
 
 def history_rows(problem: Problem, cells: int = HISTORY_CELLS) -> int:
     """How many checks fit in that many numbers. Each has θ and five more."""
-    return cells // (problem.size + 5)
+    return cells // (problem.values_in_history + 5)
 
 
-def grouped(plans: Sequence[Plan]) -> list[list[int]]:
+def grouped(problem: Problem, plans: Sequence[Plan]) -> list[list[int]]:
     """The plans' indices, in evenly sized groups that can advance together."""
     alike: dict[Hashable, list[int]] = {}
     for index, plan in enumerate(plans):
         shared = (plan.method, plan.batching, plan.compiled, plan.settings.average, plan.settings.format_1)
         pace = tuple(plan.hyperparameters) if plan.method.needs_batches else ()  # SVRG's snapshots
         alike.setdefault(index if plan.goes_alone else (shared, pace), []).append(index)
-    parts = ((indices, -(-len(indices) // _group_size(plans[indices[0]]))) for indices in alike.values())
+    parts = (
+        (indices, -(-len(indices) // _group_size(problem, plans[indices[0]]))) for indices in alike.values()
+    )
     return [indices[part::count] for indices, count in parts for part in range(count)]
 
 
-def _group_size(plan: Plan) -> int:
+def _group_size(problem: Problem, plan: Plan) -> int:
     """SVRG and SAGA keep a number for each row and run."""
     rows = plan.batching.batch_size * plan.batching.batches if plan.method.needs_batches else 1
+    if problem.nonzeros:
+        in_lanes = plan.compiled and is_lazy(plan.method, plan.settings.average)
+        return LANES if in_lanes and max(rows, problem.size) * LANES <= _TABLE_CELLS else 1
     return min(max(_TABLE_CELLS // rows, 1), GROUP_SIZE)
 
 
@@ -80,6 +87,9 @@ class Group:
         self._logs: dict[int, list[Floats]] = {number: [] for number in plans}
         self._updates: dict[int, list[Integers]] = {number: [] for number in plans}
         """The updates made by each row of a log."""
+        self._last_thetas: dict[int, Floats] = {}
+        self._val_costs: dict[int, list[Floats]] = {}
+        """These two only where a log lacks some of θ's values."""
         self._dense = 1 << max(256, history_rows(problem, history_cells)).bit_length() - 1
         self._constant_alphas = all(plan.settings.schedule.constant for plan in plans.values())
         self._budget: int = first.batching.reads_at(max(plan.last_check for plan in plans.values()))
@@ -163,17 +173,22 @@ class Group:
             thetas, updates_made = engine.advance(self._state, self._parameters, alphas, first, last, checks)
             costs, gaps = problem.measure(thetas.reshape(-1, problem.size))
         shape = thetas.shape[:2]
-        log = np.empty((*shape, monitor.FIRST_THETA + problem.size))
+        log = np.empty((*shape, monitor.FIRST_THETA + problem.values_in_history))
         monitor.take_checks(
             self._statuses, self._next_check, costs.reshape(shape), gaps.reshape(shape), thetas,
             problem.scale, self._dense, not self.first.settings.format_1, log,
         )  # fmt: skip
-        for number, rows, count in zip(self.plans, log, self._statuses["logged"].tolist(), strict=True):
-            if count:
-                self._logs[number].append(rows[:count].copy())
-                self._updates[number].append(
-                    updates_made[rows[:count, monitor.CHECK].astype(np.int64) - self._next_check]
-                )
+        logged = self._statuses["logged"].tolist()
+        for number, rows, path, count in zip(self.plans, log, thetas, logged, strict=True):
+            if not count:
+                continue
+            kept = rows[:count, monitor.CHECK].astype(np.int64) - self._next_check
+            self._logs[number].append(rows[:count].copy())
+            self._updates[number].append(updates_made[kept])
+            if problem.values_in_history < problem.size:
+                self._last_thetas[number] = path[kept[-1]]
+                if problem.held_out:
+                    self._val_costs.setdefault(number, []).append(problem.validation_cost(path[kept]))  # type: ignore[arg-type]
         self._reads, self._next_check = last, self._next_check + len(checks)
 
     def _take_ended(self, engine: Engine) -> dict[int, Trace]:
@@ -203,6 +218,8 @@ class Group:
                 f"{digest:016x}",
                 log,
                 updates,
+                self._last_thetas.pop(number).copy() if number in self._last_thetas else None,
+                np.concatenate(self._val_costs.pop(number)) if number in self._val_costs else None,
             )
         if self.plans:
             running = self._statuses["outcome"] == stopping.RUNNING

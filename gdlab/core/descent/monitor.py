@@ -42,7 +42,7 @@ def take_checks(
     log: Floats,
 ) -> None:
     """Take each run through its new checks until it ends, writing the kept ones to the top of its log."""
-    size, bits = log.shape[2] - FIRST_THETA, thetas.view(np.uint64)
+    size, bits = thetas.shape[2], thetas.view(np.uint64)
     for run in range(len(statuses)):
         status = statuses[run]
         status.logged = 0
@@ -72,7 +72,7 @@ def take_checks(
                 row = status.logged
                 log[run, row, CHECK], log[run, row, COST] = check, cost
                 log[run, row, GAP], log[run, row, WORST_GAP] = gap, status.worst_gap
-                for j in range(size):
+                for j in range(log.shape[2] - FIRST_THETA):
                     log[run, row, FIRST_THETA + j] = thetas[run, i, j]
                 status.logged, status.worst_gap = row + 1, 0.0
             if status.outcome != stopping.RUNNING:

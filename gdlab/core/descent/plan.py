@@ -11,10 +11,11 @@ from gdlab.core.descent.history import Goal
 from gdlab.core.descent.settings import Settings, auto_epochs
 from gdlab.core.engines.compiled import CompiledEngine, can_compile
 from gdlab.core.engines.engine import UNSHUFFLED, Batching, Engine
+from gdlab.core.engines.lazy import LazyEngine, is_lazy
 from gdlab.core.engines.numpy import NumpyEngine
 from gdlab.core.engines.whole import WholeEngine
 from gdlab.core.jit.randomness import RESHUFFLED, SHUFFLED_ONCE, WITH_REPLACEMENT, seeded
-from gdlab.core.methods import Method, UpdateRule, WholeMethod
+from gdlab.core.methods import Method, Unsuited, UpdateRule, WholeMethod
 from gdlab.core.problems.problem import Problem
 from gdlab.core.step_size import Limit
 from gdlab.core.types import Floats
@@ -22,6 +23,7 @@ from gdlab.errors import InputError
 from gdlab.plugins.code import Code
 
 _SAMPLINGS: dict[object, int] = {"once": SHUFFLED_ONCE, "replacement": WITH_REPLACEMENT}
+_WIDEST_SPARSE_HESSIAN = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +99,8 @@ class Plan:
         method, batching, settings = self.method, self.batching, self.settings
         if self.compiled:
             summary = problem.quadratic if short_cut and not self.noisy else None
-            return CompiledEngine(problem, method, batching, settings.average, summary)  # type: ignore[arg-type]
+            kind = LazyEngine if problem.nonzeros and is_lazy(method, settings.average) else CompiledEngine
+            return kind(problem, method, batching, settings.average, summary)  # type: ignore[arg-type]
         if isinstance(method, UpdateRule):
             return NumpyEngine(problem, method, batching, settings.average)
         assert isinstance(method, WholeMethod)
@@ -126,8 +129,13 @@ def make_plan(settings: Settings, problem: Problem) -> Plan:
     sampling = _SAMPLINGS.get(settings.shuffle, RESHUFFLED) if noisy else RESHUFFLED
     batching = Batching(batch_size, batches, checks_per_epoch, order_seed, sampling)
     method.validate(settings.optimizer.name, noisy, not schedule.constant, settings.average)
+    if problem.nonzeros and method.needs_hessian and problem.size > _WIDEST_SPARSE_HESSIAN:
+        raise Unsuited(
+            f"{settings.optimizer.name} needs the Hessian, of {problem.size:,} × {problem.size:,} numbers,"
+            f" and on sparse data the limit is {_WIDEST_SPARSE_HESSIAN:,} columns. Use lbfgs or cg."
+        )
     epochs = settings.epochs or auto_epochs(
-        m, noisy, problem.loss is not None and problem.loss.is_least_squares
+        m, noisy, problem.loss is not None and problem.loss.is_least_squares, problem.nonzeros
     )
     require.count("epochs", epochs, most=2**62 // batches)
     start = _start(settings, problem)

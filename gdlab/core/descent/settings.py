@@ -39,6 +39,8 @@ FULL_BATCH = 10**12
 """Any batch size of m or more is a full batch."""
 MOST_EPOCHS, FEWEST_EPOCHS, ROWS_TO_READ = 10_000, 20, 10_000_000
 """What `epochs=auto` allows."""
+NONZEROS_PER_ROW = 20
+"""There, a sparse row with more counts as several."""
 
 
 @dataclass(frozen=True)
@@ -119,10 +121,11 @@ def refuse_row_settings(settings: Settings, function: str) -> None:
             )
 
 
-def auto_epochs(m: int, noisy: bool, quadratic: bool) -> int:
-    """A full batch needs more epochs, which on a quadratic cost the same for any m."""
-    if quadratic and not noisy:
+def auto_epochs(m: int, noisy: bool, quadratic: bool, nonzeros: int = 0) -> int:
+    """A full batch needs more epochs, which on a dense quadratic cost the same for any m."""
+    if quadratic and not (noisy or nonzeros):
         return MOST_EPOCHS
+    m = max(m, nonzeros // NONZEROS_PER_ROW)
     more = 1 if noisy else 10
     return min(max(more * ROWS_TO_READ // m, more * FEWEST_EPOCHS), MOST_EPOCHS)
 

@@ -1,5 +1,6 @@
 """A finished run: its θ, cost, history and convergence time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -42,6 +43,9 @@ class Trace:
     log: Floats
     updates: Integers
     """Those made by each row of the log."""
+    last_theta: Floats | None = None
+    val_costs: Floats | None = None
+    """These two only where the log lacks some of θ's values."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,17 +61,17 @@ class Solution:
         return self.trace.outcome
 
     @property
-    def features(self) -> tuple[str, ...]:
+    def features(self) -> Sequence[str]:
         return self.problem.names
 
     @property
     def path(self) -> Floats:
-        """The θ being optimized, at each row of the history."""
+        """The θ being optimized, at each row of the history. For wide sparse data, only its first values."""
         return self.trace.log[:, monitor.FIRST_THETA :]
 
     @property
     def theta_optimized(self) -> Floats:
-        return self.trace.log[-1, monitor.FIRST_THETA :]
+        return self.path[-1] if self.trace.last_theta is None else self.trace.last_theta
 
     @property
     def theta(self) -> Floats:
@@ -126,7 +130,7 @@ class Solution:
 
     @cached_property
     def history(self) -> History:
-        log, batching = self.trace.log, self.plan.batching
+        log, batching, whole = self.trace.log, self.plan.batching, self.trace.last_theta is None
         checks = log[:, monitor.CHECK].astype(np.int64)
         reads = batching.reads_at(checks)
         with self.plan.seeded(0):
@@ -139,7 +143,7 @@ class Solution:
             cost=log[:, monitor.COST],
             distance=log[:, monitor.GAP],
             worst_distance=log[:, monitor.WORST_GAP],
-            val_cost=self.problem.validation_cost(self.path),
+            val_cost=self.problem.validation_cost(self.path) if whole else self.trace.val_costs,
             theta=self.problem.to_data_units(self.path),
             has_gap=self.optimum_cost is not None,
         )

@@ -11,7 +11,7 @@ from gdlab.core.engines.engine import Engine, has_stand_in
 from gdlab.core.methods import UpdateRule
 from gdlab.core.problems.problem import Problem
 
-_SHORTEST_TRIAL_NS = 1e5
+_SHORTEST_TRIAL_NS, _UNSCALED_TRIAL_NS = 1e5, 2e6
 _STAND_INS = ("gd", "momentum", "adam")
 """By how many vectors a rule remembers."""
 
@@ -29,7 +29,7 @@ def seconds_per_read(problem: Problem, plan: Plan, engine: Engine) -> float:
 
 
 def _measured(problem: Problem, plan: Plan) -> float:
-    """On a sample of the rows, and scaled to the batch size."""
+    """On a sample of the rows and scaled to the batch size, but for sparse rows."""
     sample = problem.with_examples(problem.examples and problem.examples.sample)
     count = sample.examples.count if sample.examples else 1
     engine = plan.engine(sample, short_cut=False)
@@ -45,6 +45,10 @@ def _measured(problem: Problem, plan: Plan) -> float:
         return perf_counter() - started
 
     overhead = min(trial(0), trial(0))
+    if problem.nonzeros:
+        reads = 1 + int(_UNSCALED_TRIAL_NS / engine.nanoseconds_per_read)
+        seconds = min(trial(reads), trial(reads))
+        return max(seconds - overhead, seconds / 4) / reads
     seconds = min(trial(epochs * batches), trial(epochs * batches))
     per_row = max(seconds - overhead, seconds / 2) / (epochs * count)
     return per_row * problem.m / plan.batching.batches

@@ -8,7 +8,7 @@ from numba.core.errors import NumbaError
 
 from gdlab.core import stochastic
 from gdlab.core.engines.engine import GROUP_SIZE, Batching, Engine, State, lowest_cost, reported_plane
-from gdlab.core.engines.kernel import UPDATES, kernel_for
+from gdlab.core.engines.kernel import DENSE, LAZY, SPARSE, UPDATES, kernel_for
 from gdlab.core.engines.kernel.workspace import LOOK_AHEAD, THETA, Facts
 from gdlab.core.jit.lanes import LANES, aligned_zeros
 from gdlab.core.methods import Backtracking, Method, VarianceReduced
@@ -35,8 +35,10 @@ class CompiledEngine(Engine):
         self, model: LinearModel, method: Method, batching: Batching, average: bool, summary: Quadratic | None
     ) -> None:
         self._model, self._method = model, method
-        self._rows = np.asarray(summary.rows if summary else model.examples.rows)
-        count, width = self._rows.shape
+        examples = model.examples
+        self._rows, self._index = np.asarray(summary.rows if summary else examples.rows), examples.index
+        self._shape = count, width = self._rows.shape if summary else (examples.count, examples.width)
+        self._y_in_dot_product = model.loss.is_least_squares and not examples.is_sparse
         batch_size = count if summary else min(batching.batch_size, count)
         self._facts = Facts(
             batch_size, 1.0 if summary else 1 / batch_size, batching.order_seed, batching.sampling, average,
@@ -44,11 +46,21 @@ class CompiledEngine(Engine):
         )  # fmt: skip
         self._order, self._ordered_epoch = np.arange(count + LOOK_AHEAD, dtype=np.uint32), np.array([-1])
         self._order[count:] = 0
-        errors = max(LANES * GROUP_SIZE, batch_size)
+        errors = max(LANES * GROUP_SIZE, batch_size * (LANES if self._layout == LAZY else 1))
         self._scratch = aligned_zeros((LANES + 1 + len(method.memory)) * width + GROUP_SIZE + errors)
         self._masks = aligned_zeros(3, width)
         self._masks[:, : model.size] = model.free, model.penalty, model.penalised_values
-        self.nanoseconds_per_read = 5 + batch_size * (width / 4 + 4 * (not model.loss.is_least_squares))
+        self.nanoseconds_per_read = self._nanoseconds(batch_size)
+
+    @property
+    def _layout(self) -> str:
+        return SPARSE if self._model.examples.is_sparse else DENSE
+
+    def _nanoseconds(self, batch_size: int) -> float:
+        examples, width = self._model.examples, int(self._shape[1])
+        if examples.is_sparse:
+            return batch_size * (30 + 2 * self._model.cells_per_row) + width
+        return 5 + batch_size * (width / 4 + 4 * (not self._y_in_dot_product))
 
     @property
     def is_fast(self) -> bool:
@@ -57,10 +69,10 @@ class CompiledEngine(Engine):
         return not needs_arrays and method not in _needs_whole_vectors
 
     def initial_state(self, starts: Floats, random: np.random.Generator | None) -> State:
-        method, (count, width), size = self._method, self._rows.shape, self._model.size
+        method, (count, width), size = self._method, self._shape, self._model.size
         planes = aligned_zeros(THETA + 1 + len(method.memory), len(starts), width)
         planes[THETA, :, :size] = planes[THETA + reported_plane(method), :, :size] = starts
-        if self._model.loss.is_least_squares:
+        if self._y_in_dot_product:
             planes[THETA, :, size] = -1.0  # Opposite y, so that one dot product gives hθ(x) − y
         numbers = count if isinstance(method, VarianceReduced) else 4 * isinstance(method, Backtracking)
         return State(planes, np.zeros((numbers, len(starts))), random)
@@ -72,12 +84,12 @@ class CompiledEngine(Engine):
         cycle = 1 + int(parameters[0, 0]) if self._method.code.function is stochastic.svrg else 0
         self._run_kernel(
             len(alphas) == 1,
-            self._rows, self._order, self._ordered_epoch, self._scratch, self._masks, state.planes,
-            state.numbers, parameters, alphas, checks, snapshots, made,
+            self._rows, self._index, self._order, self._ordered_epoch, self._scratch, self._masks,
+            state.planes, state.numbers, parameters, alphas, checks, snapshots, made,
             cycle, self._facts, state.random or 0.0, first, last,
         )  # fmt: skip
         if cycle:  # Snapshots make no updates.
-            batches = -(-len(self._rows) // self._facts.batch_size)
+            batches = -(-self._shape[0] // self._facts.batch_size)
             cycles, within = np.divmod(checks, cycle * batches)
             made = cycles * (cycle - 1) * batches + np.maximum(within - batches, 0)
         return snapshots, made
@@ -89,10 +101,11 @@ class CompiledEngine(Engine):
         if isinstance(loss.form, NumbaError):
             raise InputError(_compile_failure("loss", loss.code, str(loss.form)))
         variant = (
+            self._layout,
             method,
-            None if loss.is_least_squares else loss.code,
+            None if self._y_in_dot_product else loss.code,
             loss.form == "lanes",
-            single_row,
+            single_row and self._layout == DENSE,
             alone,
         )
         if self.is_fast:

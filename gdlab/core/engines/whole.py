@@ -40,7 +40,7 @@ class WholeEngine(Engine):
         self._thetas: Iterator[Floats] | None = None
         self._updates, self._seconds, self._slowest = -1, 0.0, [0.0, 0.0]
         rows = problem.size if short_cut and problem.quadratic and not batching.noisy else batching.batch_size
-        self.nanoseconds_per_read = 30_000.0 + rows * (problem.size + 30)
+        self.nanoseconds_per_read = 30_000.0 + rows * (problem.cells_per_row + 30)
 
     def initial_state(self, starts: Floats, random: np.random.Generator | None) -> State:
         return State(starts[None].copy(), random=random)

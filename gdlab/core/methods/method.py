@@ -51,6 +51,10 @@ class Method:
                 )
                 raise InputError(f"{code.place}: {found}")
 
+    @property
+    def needs_hessian(self) -> bool:
+        return "hessian" in self.code.function.__code__.co_names
+
     def how_to_request(self, name: str) -> str:
         meant = name if name in self.offers else _OTHER_NAMES.get(name, self.offers[0])
         return f"To ask gdlab for {', '.join(self.offers)}, name it after a star, as in `*, {meant}`."

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.problem import ALL_ROWS, Problem
 from gdlab.core.types import Floats
 from gdlab.errors import InputError
@@ -23,7 +24,7 @@ class Oracle:
         self._problem, self._most_rows = problem, most_rows
         self._quadratic = problem.quadratic if short_cut else None
         self.m, self.size, self.batch_size = problem.m, problem.size, batch_size
-        self.is_quadratic = problem.quadratic is not None
+        self.is_quadratic = problem.loss is not None and problem.loss.is_least_squares
         self.penalised = problem.penalised_values
         self.penalty = problem.l2 * self.penalised
         self.lowest = problem.optimum_cost
@@ -50,19 +51,24 @@ class Oracle:
 
     def errors(self, theta: Floats, batch: Any = ALL_ROWS) -> Floats:
         """ℓ′ for each row. A row's gradient is that times its `features`."""
-        X = self.features(batch)
+        X, y = self._examples.take(_rows(batch) if self._examples.is_sparse else batch)
         assert self._problem.loss
-        assert self._problem.examples
         with self._reading(batch):
-            return np.array(self._problem.loss.terms(X @ theta, self._problem.examples.y[batch])[1])
+            return np.array(self._problem.loss.terms(X @ theta, y)[1])
 
     def features(self, batch: Any = ALL_ROWS) -> Floats:
         """The rows of X, with x₀ = 1. They do not count again beside their `errors`."""
-        if self._problem.examples is None:
-            raise InputError("This method needs the rows of a dataset, and a plain function of θ has none.")
-        X = self._problem.examples.X[batch]
+        if self._examples.is_sparse:
+            return self._examples.take(_rows(batch))[0]
+        X = self._examples.X[batch]
         X.flags.writeable = False
         return np.asarray(X)
+
+    @property
+    def _examples(self) -> Examples:
+        if self._problem.examples is None:
+            raise InputError("This method needs the rows of a dataset, and a plain function of θ has none.")
+        return self._problem.examples
 
     def _cost(self, theta: Floats, batch: Any) -> float:
         if self._quadratic and batch is ALL_ROWS:

@@ -8,14 +8,22 @@ import numpy as np
 
 from gdlab.core.jit.lanes import StaysAligned, aligned_zeros, padded
 from gdlab.core.problems.factor import Factor, factorize
+from gdlab.core.problems.loss import Loss
 from gdlab.core.problems.scaling import Scaling
 from gdlab.core.types import Floats
 
+Index = tuple[Any, Any, Floats]
+"""Of sparse rows: where each starts among the non-zeros, the column of each non-zero, and y."""
+_NO_INDEX = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
 _SAMPLE_CELLS = 2**20
 
 
 class Examples(StaysAligned):
     """The given arrays are let go once both `rows` and `factor` have been made from them."""
+
+    is_sparse = False
+    nonzeros = 0
+    """Counted only for sparse rows."""
 
     def __init__(
         self,
@@ -46,12 +54,19 @@ class Examples(StaysAligned):
         return self._rows
 
     @property
+    def index(self) -> Index:
+        return _NO_INDEX
+
+    @property
     def X(self) -> Floats:
         return self.rows[:, : self.size]
 
     @property
     def y(self) -> Floats:
         return self.rows[:, self.size]
+
+    def take(self, batch: Any) -> tuple[Floats, Floats]:
+        return self.X[batch], self.y[batch]
 
     @property
     def targets(self) -> Floats:
@@ -71,9 +86,16 @@ class Examples(StaysAligned):
         return self._factor
 
     @property
+    def squared_norms(self) -> Floats:
+        return np.einsum("ij,ij->i", self.X, self.X)  # type: ignore[no-any-return]
+
+    @property
     def largest_norm(self) -> float:
         """The greatest ‖x‖², which is the curvature of the steepest single example's cost."""
         return self._largest_norm if len(self.rows) else 0.0
+
+    def mean_loss(self, loss: Loss, thetas: Floats) -> Floats:
+        return loss.mean(self.rows, thetas)
 
     @cached_property
     def sample(self) -> "Examples":
@@ -87,7 +109,7 @@ class Examples(StaysAligned):
         return Examples(np.array(X), np.array(self.y[:few]), self.normalization, normalize=False)
 
     def normalized(self) -> "Examples":
-        examples = Examples(*self.arrays, self.normalization)
+        examples = type(self)(*self.arrays, self.normalization)
         examples._factor = self.factor
         return examples
 

@@ -1,7 +1,7 @@
 """A linear model with any loss but least squares. Its curvature varies, and a check reads every row."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -9,38 +9,11 @@ import numpy as np
 from gdlab.core.hypothesis import hypothesis
 from gdlab.core.jit.compiling import one_blas_thread
 from gdlab.core.linear_algebra import gram
-from gdlab.core.problems.examples import Examples
-from gdlab.core.problems.linear import LeastSquares, LinearModel
-from gdlab.core.problems.loss import AUTO, Loss
+from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.optimum import Optimum, Separation, best_constant, find_optimum
 from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.step_size import Landscape
 from gdlab.core.types import Floats
-
-_HUBER_EFFICIENCY = 1.345
-"""δ in standard deviations, at which Huber's fit is 95% as efficient as least squares on normal errors."""
-_NORMAL_MEDIAN = 0.6744897501960817
-"""Of |r|, in standard deviations."""
-
-
-def linear_model(
-    examples: Examples, names: tuple[str, ...], loss: Loss, held_out: Examples | None
-) -> LinearModel:
-    """The model of the loss's kind, without a penalty."""
-    squares = LeastSquares(examples, names, held_out=held_out)
-    if loss.is_least_squares:
-        return squares
-    if loss.parameters.get("delta") == AUTO:
-        loss = replace(loss, parameters={"delta": _HUBER_EFFICIENCY * _robust_scale(squares)})
-    loss.validate(np.concatenate([each.targets for each in (examples, held_out) if each]))
-    return GeneralizedModel(examples, names, loss, held_out=held_out)
-
-
-def _robust_scale(model: LeastSquares) -> float:
-    """Of the residuals, to six digits. Where they are only rounding, the spread of y."""
-    residuals = hypothesis(model.optimum, model.examples.X) - model.examples.y
-    scale, spread = np.median(np.abs(residuals)) / _NORMAL_MEDIAN, (2 * model.scale) ** 0.5
-    return float(f"{scale if scale > 1e-8 * spread else spread:.6g}")
 
 
 class GeneralizedModel(LinearModel):
@@ -58,6 +31,10 @@ class GeneralizedModel(LinearModel):
         )
         return None if past_every_margin else self._optimum.theta  # Then many θ are as good.
 
+    @property
+    def minimiser(self) -> Floats | None:
+        return self._optimum.theta if self._optimum else None
+
     @cached_property
     def optimum_cost(self) -> float | None:
         return float(self._cost(self._optimum.theta[None])[0]) if self._optimum else None
@@ -69,8 +46,8 @@ class GeneralizedModel(LinearModel):
     @cached_property
     def scale(self) -> float:
         """For a constant y, whose best constant leaves only rounding, it is the cost of θ = 0."""
-        theta = self._best_constant if np.ptp(self.examples.y) else np.zeros(self.size)
-        return abs(float(self.loss.mean(self.examples.rows, theta[None])[0])) or 1.0
+        theta = self._best_constant if np.ptp(self.examples.targets) else np.zeros(self.size)
+        return abs(float(self.examples.mean_loss(self.loss, theta[None])[0])) or 1.0
 
     @property
     def nanoseconds_per_check(self) -> float:
@@ -80,10 +57,10 @@ class GeneralizedModel(LinearModel):
         if self.optimum_cost is None:
             return super().measure(thetas)
         cost = self._cost(thetas)
-        return cost, np.abs(cost - self.optimum_cost) / self.scale
+        return cost, self.gap(cost)
 
     def validation_cost(self, thetas: Floats) -> Floats | None:
-        return self.loss.mean(self.held_out.rows, thetas) if self.held_out else None
+        return self.held_out.mean_loss(self.loss, thetas) if self.held_out else None
 
     @cached_property
     def curvature_bound(self) -> float | None:
@@ -93,7 +70,7 @@ class GeneralizedModel(LinearModel):
         """From the bound on ℓ″ if it has one, and otherwise from the curvature on θ's likely way."""
         if (bound := self.curvature_bound) is None:
             return self._steep_landscape(start, batch_size)
-        squares = self._squares_with(self.l2 / bound).landscape(start, batch_size, self.examples)
+        squares = self._squares_landscape(self.l2 / bound, start, batch_size)
         # Without units, z has to travel about as far as it takes to halve the cost a few times.
         travel = squares.travel if self.loss.in_units_of_y else 4 / squares.curvature**0.5
         return replace(
@@ -119,16 +96,14 @@ class GeneralizedModel(LinearModel):
     def _steep_landscape(self, start: Floats, batch_size: int) -> Landscape:
         """ℓ″ grows without bound, so no update may move any row's z by much more than 1."""
         ends = (start, self._optimum.theta if self._optimum else self._best_constant)
-        weights = np.max([np.abs(term) for theta in ends for term in self._terms_at(theta)[1:]], axis=0)
-        X, steepest = self.examples.X, self._gram(weights) + np.diag(self.penalty)
+        weights = reduce(np.maximum, [np.abs(term) for theta in ends for term in self._terms_at(theta)[1:]])
         with one_blas_thread():
-            curvature = float(np.linalg.eigvalsh(steepest)[-1]) or 1.0
-        norms = np.sqrt(np.einsum("ij,ij->i", X, X))
+            curvature, axis_curvature = self._extreme_curvatures(weights)
+        X, norms = self.examples.X, np.sqrt(self.examples.squared_norms)
         # A step on one row moves the others' z too, and most that of the longest.
         row_curvature = 2 * float(np.max(weights * norms) * norms.max()) + self.l2
-        widest = max(float(np.abs(X[i : i + 4096]).sum(axis=1).max()) for i in range(0, self.m, 4096)) or 1.0
+        widest = max(float(abs(X[i : i + 4096]).sum(axis=1).max()) for i in range(0, self.m, 4096)) or 1.0
         travel = max(float(np.abs(ends[1] - start).max()), 3 / widest)
-        axis_curvature = float(np.diag(steepest).max()) or 1.0
         return Landscape(curvature, axis_curvature, travel, row_curvature, batch_size, self.m, 3 / widest)
 
     @cached_property
@@ -139,28 +114,31 @@ class GeneralizedModel(LinearModel):
     def _optimum(self) -> Optimum | None:
         last = vars(self).get("_last_optimum", []) if self.l2 else []
         usual = self.least_squares.optimum if self.loss.in_units_of_y else self._best_constant
-        found = find_optimum(self, last[0] if last else usual)
+        found = self._find_optimum(last[0] if last else usual)
         if found and not np.isfinite(self._cost(found.theta[None])[0]):
             return None
         if found and self.l2:
             last[:] = [found.theta]
         return found
 
-    def _squares_with(self, l2: float) -> Quadratic:
-        return (
-            self.least_squares
-            if l2 == self.l2
-            else Quadratic(self.examples.factor, self.examples.normalize, l2)
-        )
+    def _find_optimum(self, start: Floats) -> Optimum | None:
+        return find_optimum(self, start)
+
+    def _squares_landscape(self, l2: float, start: Floats, batch_size: int) -> Landscape:
+        factor, normalize = self.examples.factor, self.examples.normalize
+        squares = self.least_squares if l2 == self.l2 else Quadratic(factor, normalize, l2)
+        return squares.landscape(start, batch_size, self.examples)
 
     def _terms_at(self, theta: Floats) -> list[Floats]:
+        X, y = self.examples.X, self.examples.y
         with one_blas_thread():
-            return list(np.broadcast_arrays(*self.loss.terms(self.examples.X @ theta, self.examples.y)))
+            return list(np.broadcast_arrays(*self.loss.terms(X @ theta, y)))
 
-    def _gram(self, weights: Floats) -> Floats:
-        with one_blas_thread():
-            return gram(self.examples.X, np.abs(weights))
+    def _extreme_curvatures(self, weights: Floats) -> tuple[float, float]:
+        """In any direction, and along a single θⱼ."""
+        steepest = gram(self.examples.X, weights) + np.diag(self.penalty)
+        return float(np.linalg.eigvalsh(steepest)[-1]) or 1.0, float(np.diag(steepest).max()) or 1.0
 
     def _cost(self, thetas: Floats) -> Floats:
         with np.errstate(all="ignore"):  # Overflow is divergence, which the driver sees.
-            return np.asarray(self.loss.mean(self.examples.rows, thetas) + self.penalty_of(thetas))
+            return np.asarray(self.examples.mean_loss(self.loss, thetas) + self.penalty_of(thetas))

@@ -1,5 +1,6 @@
 """A linear model: data, a loss and a penalty, as the lecture states them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from gdlab.core.hypothesis import hypothesis
 from gdlab.core.jit.compiling import one_blas_thread
-from gdlab.core.linear_algebra import gram
+from gdlab.core.linear_algebra import gram, weighted_sum
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
 from gdlab.core.problems.problem import ALL_ROWS, Problem
@@ -25,14 +26,14 @@ class LinearModel(Problem):
     def __init__(
         self,
         examples: Examples,
-        names: tuple[str, ...],
+        names: Sequence[str],
         loss: Loss = LEAST_SQUARES,
         l2: float = 0.0,
         held_out: Examples | None = None,
     ) -> None:
         self.examples, self.names, self.loss, self.l2, self.held_out = examples, names, loss, l2, held_out
         self.m, self.size, self.intercept = examples.count, examples.size, examples.scaling.intercept
-        self.code = loss.code
+        self.code, self.nonzeros = loss.code, examples.nonzeros
         self.penalty = l2 * self.penalised_values
         self.free = np.ones(self.size)
         """1 for each θⱼ that may move, and 0 for that of a constant column."""
@@ -40,14 +41,15 @@ class LinearModel(Problem):
 
     def cost(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
         """J(θ) = (1/m) Σ ℓ(θᵀx, y) + (l2/2) ‖θ₁…θₙ‖²"""
-        losses, _, _ = self.loss.terms(hypothesis(thetas, self.examples.X[batch]), self.examples.y[batch])
+        X, y = self.examples.take(batch)
+        losses, _, _ = self.loss.terms(hypothesis(thetas, X), y)
         return np.asarray(losses.mean(axis=-1) + self.penalty_of(thetas))
 
     def gradient(self, thetas: Floats, batch: Any = ALL_ROWS) -> Floats:
         """∂J/∂θⱼ = (1/m) Σ ℓ′(θᵀx, y) xⱼ + l2 θⱼ. For least squares and logistic, ℓ′ is hθ(x) − y."""
-        X, y = self.examples.X[batch], self.examples.y[batch]
+        X, y = self.examples.take(batch)
         _, errors, _ = self.loss.terms(hypothesis(thetas, X), y)
-        return np.asarray(np.vecmat(errors, X) / len(y) + self.penalty * thetas)
+        return np.asarray(weighted_sum(errors, X) / len(y) + self.penalty * thetas)
 
     def hessian(self, theta: Floats) -> Floats:
         """(1/m) Σ ℓ″(θᵀx, y) x xᵀ, and l2 on the diagonal"""
@@ -63,21 +65,26 @@ class LinearModel(Problem):
     def least_squares(self) -> Quadratic:
         return Quadratic(self.examples.factor, self.examples.normalize, self.l2)
 
+    @property
+    def minimiser(self) -> Floats | None:
+        """A θ whose cost is J*, even where θ* is not unique."""
+        return self.optimum
+
     def theta_error(self, theta: Floats) -> float | None:
         """‖θ − θ*‖/‖θ*‖ over the normalised slopes, along the directions that the data determines."""
         if self.optimum is None:
             return None
-        return self.least_squares.determined_norm(theta - self.optimum) / self.optimum_norm
+        return self._determined_norm(theta - self.optimum) / self.optimum_norm
 
     @cached_property
     def optimum_norm(self) -> float:
         """‖θ*‖ as `theta_error` counts it; the spread of z where the slopes are zero but for rounding."""
-        norm = 0.0 if self.optimum is None else self.least_squares.determined_norm(self.optimum)
+        norm = 0.0 if self.optimum is None else self._determined_norm(self.optimum)
         return norm if norm > 1e-9 * self._spread else self._spread
 
     def random_start(self, generator: np.random.Generator) -> Floats:
         """A θ whose z varies about as much as the target calls for."""
-        sizes = np.sqrt(np.maximum(self.least_squares.diagonal, np.finfo(np.float64).tiny) * self.size)
+        sizes = np.sqrt(np.maximum(self._squares_diagonal, np.finfo(np.float64).tiny) * self.size)
         return self.constrained(generator.standard_normal(self.size) * self._spread / sizes)
 
     def constrained(self, thetas: Floats) -> Floats:
@@ -102,7 +109,18 @@ class LinearModel(Problem):
     @property
     def _spread(self) -> float:
         """Of y, or 1 where z has no units."""
-        return float(np.sqrt(2 * self.least_squares.scale)) if self.loss.target == "numbers" else 1.0
+        return float(np.sqrt(2 * self._squares_scale)) if self.loss.target == "numbers" else 1.0
+
+    @property
+    def _squares_scale(self) -> float:
+        return self.least_squares.scale
+
+    @property
+    def _squares_diagonal(self) -> Floats:
+        return self.least_squares.diagonal
+
+    def _determined_norm(self, theta: Floats) -> float:
+        return self.least_squares.determined_norm(theta)
 
     @cached_property
     def _normalized(self) -> Self:

@@ -30,14 +30,14 @@ class Newton:
     """Minimises (1/m) Σ ℓ(X B u, y) + uᵀ P u/2 over u, where the basis B makes X's columns orthonormal."""
 
     def __init__(self, X: Floats, y: Floats, basis: Floats, penalty: Floats, loss: Loss) -> None:
-        self._X, self._y, self._basis, self._penalty, self._loss = X, np.array(y), basis, penalty, loss
-        self._may_escape = loss.target != "numbers" and not penalty.any() and not loss.flattens
+        self._X, self._y, self._basis, self._penalty, self._loss = X, y.copy(), basis, penalty, loss
+        self._may_escape = loss.target != "numbers" and not penalty.diagonal().any() and not loss.flattens
 
     def minimum(self, start: Floats, scale: float | None) -> Minimum | None:
         """None if it cannot be certified. `scale` is the J − J* of a gap of 1, by default J itself."""
         for point, z, slopes, step, shift, decrement in self._steps(start):
             if self._may_escape and z.all() and (slopes * z <= 0).all():
-                far = 1e3 / np.abs(z).min()
+                far = 1e3 / float(np.abs(z).min())
                 if self._slope(far * z, z) <= 0:
                     return Minimum(far * point, point, whole=True)
             # Near the optimum, J − J* is half of Newton's decrement; on the way to infinity, all of it.
@@ -59,18 +59,22 @@ class Newton:
         """Each point with its z and ℓ′, Newton's step, the shift that it gives z, and its decrement."""
         X, basis = self._X, self._basis
         for _ in range(200 + 10 * len(point)):
-            z = X @ (basis @ point)
+            z = X @ basis @ point
             _, slopes, curvatures = np.broadcast_arrays(*self._loss.terms(z, self._y))
-            gradient = slopes @ X @ basis / len(X) + self._penalty @ point
-            hessian = basis.T @ gram(X, curvatures) @ basis
-            if not (np.isfinite(gradient).all() and np.isfinite(hessian).all()):
+            gradient = slopes @ X @ basis / len(z) + self._penalty @ point
+            if not np.isfinite(gradient).all() or (step := self._step(gradient, curvatures)) is None:
                 return
-            step = -damped_solve(hessian + self._penalty, gradient, _DAMPING * (np.trace(hessian) or 1.0))
-            shift, decrement = X @ (basis @ step), abs(float(gradient @ step))
+            shift, decrement = X @ basis @ step, abs(float(gradient @ step))
             yield point, z, slopes, step, shift, decrement
             if not (length := self._step_length(point, z, step, shift, decrement)):
                 return
             point = point + length * step
+
+    def _step(self, gradient: Floats, curvatures: Floats) -> Floats | None:
+        hessian = self._basis.T @ gram(self._X, curvatures) @ self._basis
+        if not np.isfinite(hessian).all():
+            return None
+        return -damped_solve(hessian + self._penalty, gradient, _DAMPING * (np.trace(hessian) or 1.0))
 
     def _step_length(self, point: Floats, z: Floats, step: Floats, shift: Floats, decrement: float) -> float:
         """1, unless that overshoots; then the lowest point on the way, found by the cost's slope."""
@@ -94,7 +98,7 @@ class Newton:
         return short
 
     def _cost(self, point: Floats, z: Floats) -> float:
-        return float(np.mean(self._loss.terms(z, self._y)[0]) + point @ self._penalty @ point / 2)
+        return float(np.mean(self._loss.terms(z, self._y)[0])) + float(point @ self._penalty @ point / 2)
 
     def _slope(self, z: Floats, shift: Floats) -> float:
         """Of the mean loss at z, as z moves by `shift`."""

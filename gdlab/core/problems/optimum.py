@@ -7,7 +7,7 @@ import numpy as np
 
 from gdlab.core.jit.compiling import one_blas_thread
 from gdlab.core.problems.factor import WELL_CONDITIONED
-from gdlab.core.problems.newton import Newton
+from gdlab.core.problems.newton import Minimum, Newton
 from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.types import Floats
 
@@ -36,8 +36,8 @@ def best_constant(model: "LinearModel") -> Floats:
     """The θ of the best model without features: only θ₀, or else 0."""
     theta, y = np.zeros(model.size), model.examples.y
     if model.intercept:
-        theta[0] = np.mean(y) if model.loss.link == "identity" else 0.0
-        newton = Newton(np.ones((len(y), 1)), y, np.eye(1), np.zeros((1, 1)), model.loss)
+        theta[0] = float(np.mean(y)) if model.loss.link == "identity" else 0.0
+        newton = Newton(np.ones_like(y)[:, None], y, np.eye(1), np.zeros((1, 1)), model.loss)
         if model.loss.is_convex(y) and (found := newton.minimum(theta[:1], None)):
             theta[:1] = found.point
     return theta
@@ -54,17 +54,23 @@ def find_optimum(model: "LinearModel", start: Floats) -> Optimum | None:
         if condition_number < WELL_CONDITIONED and 2 * basis.shape[1] > model.size:
             newton = Newton(examples.X, examples.y, basis, penalty, model.loss)
         else:  # XᵀX would lose digits, or be far larger than its rank.
-            newton = Newton(examples.X @ basis, examples.y, np.eye(basis.shape[1]), penalty, model.loss)
+            X = examples.X @ basis
+            newton = Newton(X, examples.y, np.eye(basis.shape[1]), penalty, model.loss)
         if (found := newton.minimum(coordinates @ start, model.scale)) is None:
             return None
-        theta = model.constrained(
-            basis @ (newton.polished(found.point, model.scale) if model.l2 else found.point)
-        )
-        if found.escape is None:
-            return Optimum(theta)
-        growth = np.abs(model.to_normalized(basis @ found.escape)[model.intercept :])
-    order = [j for j in np.argsort(-growth, kind="stable") if growth[j] > 0.01 * growth.max()]
-    return Optimum(theta, Separation(found.whole, tuple(model.names[j] for j in order)))
+        point = newton.polished(found.point, model.scale) if model.l2 else found.point
+        escape = None if found.escape is None else basis @ found.escape
+        return optimum_of(model, Minimum(basis @ point, escape, found.whole))
+
+
+def optimum_of(model: "LinearModel", found: Minimum) -> Optimum:
+    """From a minimum in θ's own coordinates."""
+    theta = model.constrained(found.point)
+    if found.escape is None:
+        return Optimum(theta)
+    growth = np.abs(model.to_normalized(found.escape)[model.intercept :])
+    order = np.argsort(-growth, kind="stable")[: np.count_nonzero(growth > 0.01 * growth.max())]
+    return Optimum(theta, Separation(found.whole, tuple(model.names[j] for j in order.tolist())))
 
 
 def _basis(model: "LinearModel") -> tuple[Floats, Floats, float]:

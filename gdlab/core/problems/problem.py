@@ -1,6 +1,7 @@
 """What the engines, the driver and the diagnosis may ask of any problem."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -25,7 +26,7 @@ class Problem(ABC):
     parameter is called `thetas`, it holds a row for each run.
     """
 
-    names: tuple[str, ...]
+    names: Sequence[str]
     """Of θ's values, without the intercept."""
     size: int
     """The length of θ."""
@@ -35,6 +36,8 @@ class Problem(ABC):
     examples: "Examples | None" = None
     held_out: "Examples | None" = None
     loss: "Loss | None" = None
+    nonzeros = 0
+    """Of sparse rows, and otherwise 0."""
     l2: float = 0.0
     code: Code | None = None
     """The function that gives the cost, if a config names one."""
@@ -80,6 +83,15 @@ class Problem(ABC):
     def nanoseconds_per_check(self) -> float:
         """Roughly, for one θ."""
         return 1000.0
+
+    @property
+    def cells_per_row(self) -> float:
+        return self.nonzeros / self.m if self.nonzeros else self.size
+
+    @property
+    def values_in_history(self) -> int:
+        """How many of θ's values are kept at each check."""
+        return self.size
 
     @property
     def optimum_norm(self) -> float:
@@ -148,7 +160,11 @@ class Problem(ABC):
         cost = self.cost(thetas)
         if self.optimum_cost is None:
             return cost, np.hypot.reduce(self.gradient(thetas), axis=1, initial=0.0)
-        return cost, np.abs(cost - self.optimum_cost) / self.scale
+        return cost, self.gap(cost)
+
+    def gap(self, costs: Floats) -> Floats:
+        assert self.optimum_cost is not None
+        return np.abs(costs - self.optimum_cost) / self.scale
 
     def constrained(self, thetas: Floats) -> Floats:
         """θ with 0 for the values that must have no weight."""

@@ -1,7 +1,7 @@
 """Feature normalising and its inverse."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from gdlab.core.types import Floats
 from gdlab.errors import InputError
 
 EPSILON = float(np.finfo(np.float64).eps)
+_OUT_OF_RANGE = "The data is beyond 1e140 or below 1e-140, where squares overflow or vanish. Rescale it."
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,23 @@ class Scaling:
     @classmethod
     def fit(cls, X: Floats, intercept: bool, ddof: int = 0) -> Self:
         """With `ddof` = 1, std is the sample standard deviation, as Octave has it."""
+        if not isinstance(X, np.ndarray):
+            return cls._fit_sparse(X, intercept)
         mean, std = mean_and_std(X)
         std *= np.sqrt(len(X) / max(len(X) - ddof, 1))
         if intercept:
             return cls(mean, np.where(std > 0, std, 1.0), np.sign(std), intercept)
         size = np.where(std > 0, std, np.abs(mean))
         return cls(np.zeros_like(mean), np.where(size > 0, size, 1.0), np.sign(size), intercept)
+
+    @classmethod
+    def _fit_sparse(cls, X: Any, intercept: bool) -> Self:
+        """By the largest |x|, and without centring, which would fill the zeros."""
+        largest = np.zeros(X.shape[1])
+        np.maximum.at(largest, X.indices, np.abs(X.data))
+        if largest.max(initial=0.0) > 1e140 or largest[largest > 0].min(initial=1.0) < 1e-140:
+            raise InputError(_OUT_OF_RANGE)
+        return cls(np.zeros(len(largest)), np.where(largest > 0, largest, 1.0), np.sign(largest), intercept)
 
     def identity(self) -> Self:
         """The scaling that leaves the data in its own units."""
@@ -44,12 +56,14 @@ class Scaling:
         return normalized * self.std + self.mean
 
     def to_data_units(self, theta: Floats) -> Floats:
-        """The θ (or rows of them) that makes the same predictions from raw features."""
+        """The θ (or rows of them) that makes the same predictions from raw features.
+
+        Without centring, θ's first values are enough."""
         result = theta.copy()
         slopes = result[..., self.intercept :]
-        slopes /= self.std
+        slopes /= self.std[: slopes.shape[-1]]
         if self.intercept:
-            result[..., 0] -= (slopes * self.mean).sum(axis=-1)
+            result[..., 0] -= (slopes * self.mean[: slopes.shape[-1]]).sum(axis=-1)
         return result
 
     def from_data_units(self, theta: Floats) -> Floats:
@@ -65,9 +79,7 @@ def mean_and_std(X: Floats) -> tuple[Floats, Floats]:
     """Of each column, with ddof = 0. A spread that is only rounding counts as none."""
     mean, std = np.zeros((2, X.shape[1]))
     if not _moments(X, mean, std):
-        raise InputError(
-            "The data is beyond 1e140 or below 1e-140, where squares overflow or vanish. Rescale it."
-        )
+        raise InputError(_OUT_OF_RANGE)
     return mean, std
 
 

@@ -21,9 +21,9 @@ def scores(problem: Problem, theta: Floats) -> dict[str, float]:
 
 
 def _scores(problem: Problem, examples: Examples, theta: Floats) -> dict[str, float]:
-    assert problem.loss and problem.least_squares
+    assert problem.loss
     target, link = problem.loss.target, problem.loss.link
-    if problem.loss.in_units_of_y:  # In closed form, without reading the rows
+    if problem.loss.in_units_of_y and problem.least_squares:  # In closed form, without reading the rows
         errors = 2 * problem.least_squares.cost_on(examples.factor, theta[None])[0]
         return _squared(errors, examples.factor.y_std**2)
     z, y = hypothesis(theta, examples.X), examples.y

@@ -51,8 +51,8 @@ class _Queue:
             by_problem.setdefault(job.problem, []).append(number)
         whole = [
             self._new_group([numbers[i] for i in indices])
-            for numbers in by_problem.values()
-            for indices in grouped([jobs[number].plan for number in numbers])
+            for problem, numbers in by_problem.items()
+            for indices in grouped(problem, [jobs[number].plan for number in numbers])
         ]
         self._effort = sum(map(_effort, whole))
         self.groups: deque[Group] = deque()
@@ -131,7 +131,7 @@ class _Queue:
 def _effort(group: Group) -> float:
     """The work left if no run stops early: roughly the numbers read, and some more for each update."""
     problem, first = group.problem, group.first
-    per_epoch = (problem.m if first.reads_examples(problem) else problem.size) * (problem.size + 4)
+    per_epoch = (problem.m if first.reads_examples(problem) else problem.size) * (problem.cells_per_row + 4)
     per_epoch += 20 * first.batching.batches
     return per_epoch * sum(plan.epochs for plan in group.plans.values()) * (1 - group.progress)
 

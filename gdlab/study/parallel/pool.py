@@ -62,7 +62,7 @@ class Local:
         return self._workers
 
     def share(self, examples: Examples) -> None:
-        if examples.count * examples.width > _SHARED_CELLS:
+        if (examples.nonzeros or examples.count * examples.width) > _SHARED_CELLS:
             try:
                 examples.move_to_disk(self._scratch / f"{os.urandom(8).hex()}.npy")
             except OSError as error:

@@ -13,7 +13,7 @@ from numba import njit, types
 from numba.extending import overload
 
 from gdlab.core.engines.engine import reported_plane
-from gdlab.core.engines.kernel import loops, reading, updates
+from gdlab.core.engines.kernel import lazy, loops, reading, sparse, updates
 from gdlab.core.engines.kernel.workspace import THETA
 from gdlab.core.jit.compiling import compiled, inlined, rebound
 from gdlab.core.jit.lanes import LANES, lane
@@ -29,11 +29,19 @@ UPDATES = {
     Backtracking: updates.update_by_rule,
 }
 """The compiled form of each kind of method that has one."""
-_PARTS = (
-    *(reading.prepare_order, reading.next_rows, reading.find_errors, reading.batch_cost),
-    *(updates.hyperparameters, updates.step_lanes, updates.step_arrays, loops.add_to_average, loops.snapshot),
-)
-"""Each after those that it calls."""
+_SPARSE_UPDATES = {
+    UpdateRule: sparse.update_by_rule,
+    Sequential: sparse.update_sequentially,
+    Backtracking: sparse.update_by_rule,
+}
+DENSE, SPARSE, LAZY = "dense", "sparse", "lazy"
+_SHARED = (reading.prepare_order, updates.hyperparameters, updates.step_lanes, updates.step_arrays)
+_PARTS = {
+    DENSE: (reading.next_rows, reading.find_errors, reading.batch_cost, loops.snapshot),
+    SPARSE: (sparse.row_terms, sparse.batch_cost, loops.snapshot),
+    LAZY: (lazy.get, lazy.put, lazy.products, lazy.add_row, lazy.theta_at, lazy.snapshot),
+}
+"""For each layout of the rows and the state. Each part comes after those that it calls."""
 
 
 @overload(as_tuple, jit_options={"forceinline": True})
@@ -48,7 +56,13 @@ def _compiled_first(values):
 
 @cache
 def kernel_for(
-    method: Method, loss: Code | None, on_lanes: bool, single_row: bool, alone: bool, elementwise: bool
+    layout: str,
+    method: Method,
+    loss: Code | None,
+    on_lanes: bool,
+    single_row: bool,
+    alone: bool,
+    elementwise: bool,
 ) -> Callable[..., None]:
     """Without a `loss` it is least squares, whose error hθ(x) − y is a single dot product."""
     for helper in method.code.compiled_helpers:
@@ -68,14 +82,15 @@ def kernel_for(
         "ALONE": alone,
         "ELEMENTWISE": elementwise,
     }
-    for part in _PARTS:
+    for part in (*_SHARED, *_PARTS[layout], loops.add_to_average):
         own[part.__name__] = _part(part, own)
-    own["make_update"] = _part(UPDATES[type(method)], own)
+    by_kind = UPDATES if layout == DENSE else _SPARSE_UPDATES
+    own["make_update"] = _part(lazy.update if layout == LAZY else by_kind[type(method)], own)
     # Pasted into its caller, so that LLVM goes through the whole loop once.
     loop = rebound(loops.run_searches if searches else loops.run_batches, vars(loops) | own)
     run_reads = rebound(loops.run_reads, vars(loops) | {"run_loop": njit(inline="always")(loop)} | own)
     functions = method.code.digest[:16] + (f"{loss.digest[:16]}{on_lanes:d}" if loss else "")
-    return compiled(run_reads, f"_{functions}_{single_row:d}{alone:d}{elementwise:d}")
+    return compiled(run_reads, f"_{functions}_{layout}{single_row:d}{alone:d}{elementwise:d}")
 
 
 def _part(function: Callable[..., Any], own: dict[str, Any]) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from gdlab.core.engines import averaging, engine
 from gdlab.core.engines.kernel.reading import batch_cost, prepare_order
 from gdlab.core.engines.kernel.workspace import (
     ALONE,
+    LOOK_AHEAD,
     NEWER_SUM,
     OLDER_SUM,
     REPORTED,
@@ -32,13 +33,14 @@ _reads_for = inlined(engine.reads_for)
 
 
 def run_reads(
-    rows, order, ordered_epoch, scratch, masks, state, numbers, parameters, alphas, checks, snapshots, made,
-    cycle, facts, random, first, last,
+    rows, index, order, ordered_epoch, scratch, masks, state, numbers, parameters, alphas, checks, snapshots,
+    made, cycle, facts, random, first, last,
 ):  # fmt: skip
     """Make reads `first` to `last`, copying θ to `snapshots` whenever the count reaches one of `checks`."""
-    (m, width), runs = rows.shape, 1 if ALONE else len(alphas)
+    m, width, runs = len(order) - LOOK_AHEAD, masks.shape[1], 1 if ALONE else len(alphas)
     space = Workspace(
-        address(rows), address(order), address(ordered_epoch),
+        address(rows), address(index[0]), address(index[1]), address(index[2]),
+        address(order), address(ordered_epoch),
         address(scratch), ahead(address(scratch), LANES * width + engine.GROUP_SIZE),
         ahead(address(scratch), LANES * width), address(state), address(numbers), address(parameters),
         address(masks), ahead(address(masks), width), ahead(address(masks), 2 * width),

@@ -21,6 +21,7 @@ from gdlab.core.engines.kernel.workspace import (
     rule,
     terms,
 )
+from gdlab.core.jit.compiling import inlined
 from gdlab.core.jit.dots import column, dot
 from gdlab.core.jit.lanes import (
     LANES,
@@ -84,11 +85,16 @@ def update_sequentially(space, begin, count, alpha, alpha_stride, update):
             theta[j] = moved
 
 
+@inlined
+def table_phase(space, update):
+    """SAGA renews its table of errors as it moves θ. SVRG renews it in one epoch, and then moves θ."""
+    renews = space.cycle == 0 or update // -(-space.m // space.facts.batch_size) % space.cycle == 0
+    return renews, space.cycle == 0 or not renews
+
+
 def update_with_table(space, begin, count, alpha, alpha_stride, update):
-    """SAGA moves θ and renews its table of errors. SVRG renews it in one epoch, and then moves θ."""
     width, facts = space.width, space.facts
-    renews = space.cycle == 0 or update // -(-space.m // facts.batch_size) % space.cycle == 0
-    moves, share = space.cycle == 0 or not renews, count / facts.batch_size
+    (renews, moves), share = table_phase(space, update), count / facts.batch_size
     for done in range(0, count, ROWS):
         rows = next_rows(space, begin + done, count - done)
         find_errors(space, rows, count - done)

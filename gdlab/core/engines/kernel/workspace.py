@@ -39,6 +39,10 @@ class Workspace(NamedTuple):
     """Pointers to the loop's arrays, with their sizes."""
 
     rows: Any
+    """If they are sparse, their non-zeros, which the next three go with."""
+    starts: Any
+    columns: Any
+    targets: Any
     order: Any
     ordered_epoch: Any
     tile: Any
