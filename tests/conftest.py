@@ -1,5 +1,6 @@
 import gc
 import os
+import pickle
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +27,11 @@ def pytest_collection_finish():
 
     # Tests with configs of their own would crowd out what Hydra has made of the packaged ones.
     composer._compositions = cache(composer._compositions.__wrapped__)
+
+
+def pytest_runtest_setup():
+    """Spare later collections the millions of objects that imports and compiling leave for good."""
+    gc.collect()
     gc.freeze()
 
 
@@ -37,12 +43,15 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def forked_workers(monkeypatch):
-    """Saves a second for each worker, where it does not matter what a new process knows or can import.
+def no_workers(monkeypatch):
+    """Tasks and replies are pickled as for a worker, but this process does the work."""
+    from gdlab.study.parallel import pool, worker
 
-    Not for rows that are shared through a file: a fork holds open the pipe of the process that removes it.
-    """
-    monkeypatch.setattr("joblib.externals.loky.backend.context._DEFAULT_START_METHOD", "fork")
+    def run(_, tasks):
+        for task in tasks:
+            yield pickle.loads(worker.pickled(worker.work(pickle.loads(worker.pickled(task)))))
+
+    monkeypatch.setattr(pool.Local, "run", run)
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ ELSEWHERE = ("make ", "pip ", "source ", "gdlab ui")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name
 )
-def test_the_page_works(page, folder, forked_workers):
+def test_the_page_works(page, folder, no_workers):
     run_id = output = ""
     for language, title, text in FENCE.findall(page.read_text()):
         if title:

@@ -45,7 +45,7 @@ def test_the_engines_agree(optimizer, m, n, own):
     assert_allclose(plain.problem.cost(plain.path), compiled.history.cost, rtol=1e-8)
 
 
-def test_a_numpy_runs_bits_depend_on_neither_companions_nor_workers(folder, forked_workers):
+def test_a_numpy_runs_bits_depend_on_neither_companions_nor_workers(folder, no_workers):
     line = "dataset=diabetes engine=numpy optimizer=adam batch_size=50 epochs=60 average=true"
     together = answer(f"sweep {line} alpha=0.1,0.2,0.3 parallel.n_jobs=2")["runs"][1]
     (alone,) = answer(f"run {line} alpha=0.2 reuse=false plots=false")["runs"]

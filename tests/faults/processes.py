@@ -15,6 +15,8 @@ from pathlib import Path
 import psutil
 
 PATIENCE_SECONDS = 120
+# The background jobs of a shell script inherit deafness to Ctrl-C, and would pass it on.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def until(condition, what="the condition"):
@@ -42,8 +44,6 @@ class Command:
                 stdout=out,
                 stderr=err,
                 start_new_session=True,
-                # The background jobs of a shell script inherit deafness to Ctrl-C.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
     def __enter__(self):

@@ -46,7 +46,7 @@ def test_a_run_that_fails_spares_the_others_and_is_computed_again(line, fault, c
     assert len(bits()) == 3
 
 
-def test_a_crash_of_the_only_run_left_spares_the_command(code, forked_workers):
+def test_a_crash_of_the_only_run_left_spares_the_command(code):
     code.arm("crash")
     [failure] = failures(answer("run objective=bowl init=[-3] alpha=0.1", status=1)["runs"])
     assert "worker process died" in failure

@@ -29,7 +29,7 @@ def bowl(theta):
     return float(theta @ theta)
 """,
     "helper.py": """
-import ctypes, faulthandler, os, resource, sys, time
+import ctypes, os, resource, sys, time
 
 
 def decay(t):
@@ -47,7 +47,6 @@ def trip():
         sys.exit("tripped")
     if fault == "crash":
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        faulthandler.disable()
         ctypes.string_at(0)
     open({switch!r} + f".{{os.getpid()}}", "w").close()
     while os.path.exists({switch!r}):

@@ -73,7 +73,7 @@ def test_saga_and_svrg_go_through_the_noise_floor():
     assert rows["gd"]["gap"] > 1e-7
 
 
-def test_whole_methods_go_to_workers_are_reused_and_reproduce(forked_workers):
+def test_whole_methods_go_to_workers_are_reused_and_reproduce(no_workers):
     line = "sweep dataset=diabetes 'optimizer=glob([lbfgs,newton,saga])' batch_size=full parallel.n_jobs=2"
     first = answer(line)["runs"]
     assert [run["outcome"] for run in first] == [

@@ -85,7 +85,7 @@ def test_a_bare_config_is_run_and_nothing_is_compared(folder):
         assert "nothing was compared" in output
 
 
-def test_a_record_is_data(folder, monkeypatch, forked_workers):
+def test_a_record_is_data(folder, monkeypatch, no_workers):
     config = saved(folder, "alpha=0.1 engine=numpy") / "config.yaml"
     original = config.read_text()
     config.write_text(original + f"tracking:\n  uri: sqlite:///{folder}/elsewhere.db\n")

@@ -99,7 +99,7 @@ def test_a_run_predicts_with_its_own_preprocessing(folder):
     assert len(answer("compare")["ranking"]) == 1
 
 
-def test_infinities_are_told_apart_and_reproduce(folder, forked_workers):
+def test_infinities_are_told_apart_and_reproduce(folder, no_workers):
     (folder / "mine.py").write_text(
         "def capped(alpha, clock, cap):\n    return alpha if cap and cap > 0 else alpha / 2\n"
     )

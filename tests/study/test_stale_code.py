@@ -212,7 +212,7 @@ def test_a_rule_that_draws_random_numbers_follows_the_seed(rule, engine):
     assert len({(api.solve(*DIABETES, **runs[0]), np.random.random())[1] for _ in range(2)}) == 2
 
 
-def test_seeds_of_a_random_rule_are_separate_runs_that_reproduce(forked_workers):
+def test_seeds_of_a_random_rule_are_separate_runs_that_reproduce(no_workers):
     write("mine.py", "from numpy.random import rand" + RULE.format("rand()"))
     runs = api.sweep("optimizer.function=mine.py:mine alpha=0.5 seed=0,1,2 engine=numpy")
     assert len({run.cost for run in runs}) == 3

@@ -11,7 +11,7 @@ import pytest
 from gdlab.records.format_1_code import source_has_changed
 from tests.command import answer, gdlab, winner_gives_its_result
 
-pytestmark = pytest.mark.usefixtures("forked_workers")
+pytestmark = pytest.mark.usefixtures("no_workers")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMAT_1 = FIXTURES / "format-1"
 

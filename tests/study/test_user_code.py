@@ -56,7 +56,7 @@ def test_a_rule_may_call_a_vectorised_helper(define):
     assert api.sweep("optimizer=mine alpha=0.1")[0].convergence["epochs"] == 82
 
 
-def test_an_edit_to_a_neighbouring_module_is_seen(define, folder, monkeypatch, forked_workers):
+def test_an_edit_to_a_neighbouring_module_is_seen(define, folder, monkeypatch, no_workers):
     define("schedule", "from rates import SHARE\ndef mine(alpha, clock):\n    return SHARE * alpha\n")
     epochs = []
     for share in (1, 0.1):
@@ -78,7 +78,7 @@ def test_a_dataset(define):
     assert [run.theta for run in runs] == [pytest.approx([1, 2]), pytest.approx([1, 3])]
 
 
-def test_an_objective_without_a_known_minimum(define, forked_workers):
+def test_an_objective_without_a_known_minimum(define, no_workers):
     define(
         "objective",
         "def mine(theta, centre):\n    print(theta)\n    return np.sum((theta - centre) ** 2) + 5\n",
