@@ -15,6 +15,7 @@ dataset:
   missing: drop      # or median
   normalize: true
   ddof: 0            # 1 normalises by the sample standard deviation, as Octave does
+  sparse: auto       # for SciPy input, and where a dense matrix would be refused; or true or false
   intercept: true
   degree: 1          # adds each numeric column's powers
   validation: 0      # the share of rows held out

@@ -18,7 +18,7 @@ from gdlab.core.types import Floats
 from gdlab.data.design.encoding import Encoding
 from gdlab.data.tables.frames import as_table
 
-REQUIREMENTS = ("mlflow", "numpy", "pandas", "polars", "psutil")
+REQUIREMENTS = ("mlflow", "numpy", "pandas", "polars", "psutil", "scipy")
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,19 @@ class Model:
         return predictions, labels[np.where(np.isnan(z), 2, z > 0)].tolist()
 
     def predict(self, frame: Any) -> Any:
-        """What MLflow calls, with a pandas data frame of raw columns."""
+        """What MLflow calls, with a pandas data frame of raw columns or, for a run on one, a SciPy matrix."""
         import pandas as pd
 
         # pandas parses dates and booleans, which as a category's levels are text.
         levelled = [raw.name for raw in self.encoding.inputs if raw.levels]
         parsed = {name: frame[name].astype(str) for name in levelled if frame[name].dtype.kind in "bM"}
-        table = as_table(dict(frame.items()) | parsed, "The input")
+        table = as_table(dict(frame.items()) | parsed if parsed else frame, "The input")
         table = replace(table, decimal=self.decimal or table.decimal)
         predictions, classes = self.apply(self.encoding.encode_table(table, tuple(self.na_values)))
         if classes is None:
             return predictions
-        return pd.DataFrame({"prediction": predictions, "class": classes}, index=frame.index)
+        index = getattr(frame, "index", None)
+        return pd.DataFrame({"prediction": predictions, "class": classes}, index=index)
 
 
 def _load_pyfunc(path: str) -> Model:

@@ -54,7 +54,7 @@ def _file_dataset(record: Record) -> DatasetConfig | None:
 
 def _pair(text: str, encoding: Encoding) -> tuple[str, str]:
     """Split at the first `=`, unless a column's own name holds one."""
-    named = [name for name in encoding.columns if text.startswith(f"{name}=")]
+    named = [raw.name for raw in encoding.inputs if text.startswith(f"{raw.name}=")]
     name = max(named, key=len, default=text.partition("=")[0])
     if name == text:
         raise InputError(f"Expected COLUMN=VALUE, not '{text}'.")

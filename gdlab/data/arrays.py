@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from gdlab import require
-from gdlab.data.config import DatasetConfig, validate_design
+from gdlab.data.config import DatasetConfig, validate_design, validate_sparse
 from gdlab.data.dataset import Dataset
 from gdlab.data.design.classes import labelled, with_classes
 from gdlab.data.design.encoding import Encoding, RawColumn
 from gdlab.data.design.matrix import choose_design
+from gdlab.data.design.sparse import as_needed, sparse_dataset
 from gdlab.data.limits import MOST_COLUMNS
 from gdlab.data.tables.columns import Numbers, all_finite
 from gdlab.data.tables.frames import join
@@ -29,18 +30,25 @@ def from_arrays(
     seed: int = 0,
     classes: bool = False,
     positive: object = None,
+    sparse: object = "auto",
 ) -> Dataset:
-    """A dataset of arrays, lists or data frames. Every numeric column is kept, and must be complete."""
+    """From arrays, SciPy matrices, lists or frames. Every numeric column is kept, and must be complete."""
     intercept = require.flag("dataset.intercept", intercept)
     degree, validation, seed = validate_design(degree, validation, seed)
-    if degree == 1 and not validation and positive is None and _are_ready(X, y, classes):
+    sparse = validate_sparse(sparse)
+    if degree == 1 and not (validation or sparse) and positive is None and _are_ready(X, y, classes):
         encoding, both = _identity(X.shape[1]), (0, 1) if classes else None
         return Dataset(X, y, None, None, encoding.features, "y", encoding, (), _source(*X.shape), both)
-    config = DatasetConfig(intercept=intercept, degree=degree, validation=validation, seed=seed)
-    config = replace(config, classes=classes, positive=None if positive is None else str(positive))
-    table, names = with_classes(join(X, y), config)
+    config = DatasetConfig(sparse=sparse, intercept=intercept, degree=degree, validation=validation)
+    config = replace(config, seed=seed, classes=classes, positive=None if positive is None else str(positive))
+    table, config = as_needed(join(X, y), config)
+    source = _source(len(table), table.width - 1)
+    if table.sparse:
+        _refuse_missing(with_classes(table, config)[0])
+        return sparse_dataset(table, config, source)
+    table, names = with_classes(table, config)
     _refuse_missing(table)
-    return labelled(choose_design(table, config).build(_source(len(table), len(table.cells) - 1)), names)
+    return labelled(choose_design(table, config).build(source), names)
 
 
 def _are_ready(X: Any, y: Any, classes: bool) -> bool:

@@ -55,6 +55,8 @@ class DatasetConfig:
     source: File | Call | None = None
     normalize: bool = True
     ddof: int = 0
+    sparse: bool | None = None
+    """None for `auto`."""
     intercept: bool = True
     degree: int = 1
     validation: float = 0.0
@@ -89,6 +91,7 @@ class DatasetConfig:
             source=_file(own) if function is None else _call(load(function), own, seed),
             normalize=normalize,
             ddof=ddof if normalize else 0,
+            sparse=validate_sparse(given["sparse"]),
             intercept=require.flag("dataset.intercept", given["intercept"]),
             degree=degree,
             validation=validation,
@@ -116,6 +119,14 @@ def validate_design(degree: object, validation: object, seed: object) -> tuple[i
         require.number("dataset.validation", validation, least=0, below=1),
         require.count("dataset.seed", seed, least=0, most=2**64 - 1),
     )
+
+
+def validate_sparse(sparse: object) -> bool | None:
+    if sparse is None or isinstance(sparse, bool):
+        return sparse
+    if sparse != "auto":
+        raise InputError(f"dataset.sparse must be auto, true or false, not {sparse!r}.")
+    return None
 
 
 def validate_folds(folds: object, fold: object) -> tuple[int, int | None]:

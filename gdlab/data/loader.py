@@ -8,6 +8,7 @@ from gdlab.data.dataset import Dataset
 from gdlab.data.design.classes import labelled, with_classes
 from gdlab.data.design.encoding import Encoding
 from gdlab.data.design.matrix import choose_design
+from gdlab.data.design.sparse import as_needed, sparse_dataset
 from gdlab.data.tables.frames import as_table, join
 from gdlab.data.tables.names import counted
 from gdlab.data.tables.table import Table
@@ -26,20 +27,25 @@ class DatasetLoader:
         seed = config.seed if config.validation or config.folds else 0
         config = replace(config, normalize=True, ddof=0, seed=seed)
         if config not in self._by_config:
-            table, classes = with_classes(self.table(config.source), config)
-            design = choose_design(table, config)
-            key = (replace(config, intercept=True), design.encoding, design.notes)
-            if key not in self._by_design:
-                self._by_design[key] = labelled(design.build(table.source), classes)
-            self._by_config[config] = self._by_design[key]
+            self._by_config[config] = self._build(*as_needed(self.table(config.source), config))
         return self._by_config[config]
+
+    def _build(self, table: Table, config: DatasetConfig) -> Dataset:
+        if table.sparse:
+            return sparse_dataset(table, config, table.source)
+        table, classes = with_classes(table, config)
+        design = choose_design(table, config)
+        key = (replace(config, intercept=True, sparse=None), design.encoding, design.notes)
+        if key not in self._by_design:
+            self._by_design[key] = labelled(design.build(table.source), classes)
+        return self._by_design[key]
 
     def table(self, source: File | Call | None) -> Table:
         if source is None:
             raise InputError("The dataset has no source: set dataset.path or dataset.function.")
         if source not in self._tables:
             table = _call(source) if isinstance(source, Call) else _read(source)
-            size = f"{counted(len(table), 'row')}, {counted(len(table.cells), 'column')}"
+            size = f"{counted(len(table), 'row')}, {counted(table.width, 'column')}"
             self._tables[source] = replace(table, source=f"{table.source}; {size}")
         return self._tables[source]
 

@@ -8,7 +8,7 @@ from gdlab.core.descent.driver import Group
 from gdlab.core.descent.plan import Plan, make_plan
 from gdlab.core.problems.problem import Problem
 from gdlab.digests import digest
-from gdlab.jobs.loading import LoadedProblem, ProblemLoader
+from gdlab.jobs.loading import LoadedProblem, ProblemLoader, as_loaded
 from gdlab.jobs.stored_start import with_stored_starts
 from gdlab.records import identity
 from gdlab.records.inputs import Input
@@ -57,6 +57,9 @@ def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
     """One job for each config. Those that give the same run have the same key."""
     problems = loader.load(configs)
     configs = with_stored_starts(configs, problems)
+    configs = [
+        as_loaded(c, each.data.sparse) if each.data else c for c, each in zip(configs, problems, strict=True)
+    ]
     plans = [make_plan(config.settings, each.problem) for config, each in zip(configs, problems, strict=True)]
     settings = [
         identity.setting_id(c.params, each.problem.m, each.problem.nonzeros)

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gdlab.config.run_config import RunConfig
 from gdlab.core.problems.function import Objective, PlainFunction
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.problem import Problem
 from gdlab.data import DatasetConfig, DatasetLoader
 from gdlab.data.config import Call, File
-from gdlab.data.dataset import Classes
+from gdlab.data.dataset import Classes, Dataset
 from gdlab.data.tables.rounding import table_digest
 from gdlab.digests import digest, value_digest
 from gdlab.errors import InputError
@@ -41,6 +43,7 @@ class DataFacts:
     classes: Classes | None
     encoding: dict[str, Any]
     held_out: int
+    sparse: bool
     path: str | None
     inputs: tuple[Input, ...]
     key: str
@@ -60,7 +63,7 @@ class ProblemLoader:
 
     def __init__(self) -> None:
         self.code_inputs = CodeInputs()
-        self._models: dict[tuple[str, bool, int, str], tuple[LinearModel, DataFacts]] = {}
+        self._models: dict[tuple[Any, ...], tuple[LinearModel, DataFacts]] = {}
         self._problems: dict[tuple[Any, ...], LoadedProblem] = {}
 
     def load(self, configs: Sequence[RunConfig]) -> list[LoadedProblem]:
@@ -91,7 +94,8 @@ class ProblemLoader:
         assert config.loss
         l2, objective = config.settings.l2, repr([config.tree.get("objective"), config.loss.parameters])
         if (subject, objective, l2) not in self._problems:
-            key = (identity.dataset_id(config.params), subject.normalize, subject.ddof, objective)
+            form = subject.normalize, subject.ddof, subject.sparse
+            key = (identity.dataset_id(config.params), form, objective)
             if key not in self._models:
                 stamp = _stamp(subject)  # Before reading, so that an edit meanwhile shows.
                 dataset = tables.load(subject)
@@ -102,9 +106,22 @@ class ProblemLoader:
         return self._problems[subject, objective, l2]
 
 
+def as_loaded(config: RunConfig, sparse: bool) -> RunConfig:
+    """What `auto` gives may depend on the free memory, so a run on sparse data says that it was."""
+    if not (sparse and isinstance(config.subject, DatasetConfig)):
+        return config
+    return replace(
+        config,
+        tree={**config.tree, "dataset": {**config.tree["dataset"], "sparse": True}},
+        params={**config.params, identity.SPARSE: True},
+        subject=replace(config.subject, sparse=True),
+    )
+
+
 def _penalised(
     config: RunConfig, subject: DatasetConfig, model: LinearModel, data: DataFacts
 ) -> LoadedProblem:
+    config = as_loaded(config, data.sparse)
     l2, loss, loss_id = config.settings.l2, model.loss, ""
     details = [f"{model.m:,} × {len(model.names):,}"]
     if not loss.is_least_squares:
@@ -120,6 +137,7 @@ def _penalised(
             compared = loss.code.digest + identity.model_id({**config.params, "l2": 0})
         data = replace(data, split=data.split and value_digest([data.split, compared]))
     details += [f"l2={l2:.10g}" + ("" if subject.normalize else " on raw features")] if l2 else []
+    details += ["sparse"] if l2 and subject.normalize and data.sparse else []
     details += [] if subject.intercept else ["no intercept"]
     details += [] if subject.positive is None else [f"positive={subject.positive}"]
     details += [f"fold {subject.fold} of {subject.folds}"] if subject.folds else []
@@ -147,6 +165,7 @@ def _stamp(subject: DatasetConfig) -> str | None:
 
 def _facts(tables: DatasetLoader, config: RunConfig, subject: DatasetConfig, stamp: str | None) -> DataFacts:
     dataset = tables.load(subject)
+    config = as_loaded(config, dataset.encoding.sparse)
     source, params, y_val = subject.source, config.params, dataset.y_val
     name, function = identity.dataset_id(params), params.get("dataset.function")
     synthetic, users = function == identity.SYNTHETIC, isinstance(source, Call) and not source.code.built_in
@@ -177,12 +196,21 @@ def _facts(tables: DatasetLoader, config: RunConfig, subject: DatasetConfig, sta
         digest=exact,
         split=split,
         source=dataset.source,
-        notes=dataset.notes,
+        notes=dataset.notes + _notes_on_sparsity(dataset, subject.normalize),
         target=dataset.target,
         classes=dataset.classes,
         encoding=encoding,
         held_out=0 if y_val is None else len(y_val),
+        sparse=dataset.encoding.sparse,
         path=path,
         inputs=tuple(inputs),
         key=value_digest([name, exact, dataset.target, encoding, *(dataset.classes or ())]),
     )
+
+
+def _notes_on_sparsity(dataset: Dataset, normalize: bool) -> tuple[str, ...]:
+    if isinstance(X := dataset.X, np.ndarray):
+        return ()
+    scaling = " Normalising divides each column by its largest absolute value, and does not centre it."
+    share = 100 * X.nnz / X.shape[0] / X.shape[1]
+    return (f"X is sparse, with {X.nnz:,} non-zeros ({share:.3g}%).{scaling if normalize else ''}",)

@@ -39,6 +39,8 @@ class Rebuilder:
         if self._parser.is_regression(tree):
             location = record.data.get("path") if record and record.data else None
             tree["dataset"] = _dataset(tree.get("dataset", {}), location, self._data)
+            if record and tree["dataset"].get("sparse", "auto") == "auto":  # A run on sparse data says true.
+                tree["dataset"]["sparse"] = False
             require_trust([tree], self._trust)  # A dataset's name has become a function.
         elif is_format_1:
             tree |= format_1.unused_row_settings()

@@ -19,7 +19,10 @@ Params = Mapping[str, Any]
 
 SYNTHETIC = "gdlab.data.builtin:synthetic"
 FOLD = "dataset.fold"
+SPARSE = "dataset.sparse"
+"""A run records true here if its data was sparse, whatever was asked. Any other value, or none, is dense."""
 LATER_KEYS = {
+    SPARSE: "auto",
     "dataset.positive": None,
     "dataset.response": "real",
     "dataset.ddof": 0,
@@ -27,7 +30,7 @@ LATER_KEYS = {
     FOLD: None,
 }
 """Earlier runs lack these keys, so with these values they must not count."""
-_MODEL_KEYS = ("features", "exclude", "categorical", "degree", "intercept")
+_MODEL_KEYS = ("features", "exclude", "categorical", "degree", "intercept", "sparse")
 
 
 def setting_id(params: Params, m: int, nonzeros: int = 0) -> str:
@@ -56,8 +59,8 @@ def setting_id(params: Params, m: int, nonzeros: int = 0) -> str:
     }
     if config.get("schedule.function") == "gdlab.core.schedules:inverse_time" and config.get("schedule.c1"):
         del meant["alpha"]
-    if meant["normalize"] and config.get("dataset.ddof"):
-        meant["ddof"] = 1
+    if meant["normalize"] and (scaling := _scaling(config)):
+        meant[scaling] = 1
     return _digest(meant)
 
 
@@ -71,14 +74,12 @@ def regression_id(params: Params, data_version: str, loss: str = "") -> str:
     l2, normalize = float(params.get("l2", 0)), params.get("dataset.normalize", True)
     scaled = bool(l2) and normalize
     identity = (data_version, params.get("dataset.intercept", True), l2, scaled)
-    return digest(
-        (repr(identity) + loss + ("ddof" if scaled and params.get("dataset.ddof") else "")).encode()
-    )
+    return digest((repr(identity) + loss + (_scaling(params) if scaled else "")).encode())
 
 
 def model_id(params: Params) -> str:
     """What stands for the problem where folds are pooled, since each fold has a problem of its own."""
-    return regression_id(params, dataset_id({**params, FOLD: None}))
+    return regression_id(params, dataset_id({**params, FOLD: None, SPARSE: False}))
 
 
 def loss_id(code_digest: str, values: Params) -> str:
@@ -105,7 +106,11 @@ def generated_split_id(params: Params, held_out: int) -> str:
 def synthetic_version(params: Params) -> str:
     """Its last bits depend on the processor, so it counts by how it is drawn."""
     return _digest(
-        {key: value for key, value in _dataset(params).items() if key not in ("intercept", "missing")}
+        {
+            key: value
+            for key, value in _dataset(params).items()
+            if key not in ("intercept", "missing", "sparse")
+        }
     )
 
 
@@ -123,6 +128,13 @@ def portable_path(path: str | Path) -> str:
     return (whole.relative_to(here) if whole.is_relative_to(here) else whole).as_posix()
 
 
+def _scaling(params: Params) -> str:
+    """How normalising differs from the usual, if it does."""
+    if params.get(SPARSE) is True:
+        return "sparse"
+    return "ddof" if params.get("dataset.ddof") else ""
+
+
 def _chosen(params: Params, group: str) -> dict[str, Any]:
     """The group's function and its hyperparameters. What the option is called does not count."""
     values = {key.partition(".")[2]: value for key, value in params.items() if key.startswith(f"{group}.")}
@@ -138,6 +150,8 @@ def _dataset(params: Params) -> dict[str, Any]:
     )
     values.pop("normalize", None)
     values.pop("ddof", None)
+    if values.get("sparse") is not True:
+        values.pop("sparse", None)
     if values.get("path"):
         values["path"] = portable_path(str(values["path"]))
         values.pop("name", None)

@@ -47,7 +47,8 @@ def _model_files(model: Model, run: Run) -> dict[str, bytes]:
     from mlflow.types.schema import AnyType, ColSpec, Schema
 
     # Under `double`, MLflow would refuse a column of whole numbers; under `string`, numbered categories.
-    inputs = [ColSpec(AnyType(), name) for name in model.encoding.columns]
+    # A sparse matrix has no `inputs`: its columns are too many to list, and each may be left out.
+    inputs = [ColSpec(AnyType(), raw.name) for raw in model.encoding.inputs]
     outputs = [ColSpec("double", "prediction")]
     if model.classes:
         are_text = any(isinstance(label, str) for label in model.classes)
@@ -63,7 +64,7 @@ def _model_files(model: Model, run: Run) -> dict[str, bytes]:
             data_path=str(data),
             code_paths=[str(package)],
             mlflow_model=Metadata(names.MODEL_FOLDER, run.id),
-            signature=ModelSignature(Schema([*inputs]), Schema([*outputs])),
+            signature=ModelSignature(Schema([*inputs]) if inputs else None, Schema([*outputs])),
             pip_requirements=[f"{library}=={version(library)}" for library in loader.REQUIREMENTS],
             uv_project_path=scratch,  # Or MLflow would take the lock file of the user's project.
         )

@@ -19,7 +19,6 @@ COLUMN = np.array([[1.0], [2.0], [3.0]])
         COLUMN.astype(np.int8),
         COLUMN.astype(object),
         np.hstack([COLUMN, COLUMN])[:, :1],
-        scipy.sparse.csr_array(COLUMN),
         pd.Series([1, 2, 3]),
         pl.Series([1, 2, 3]),
     ],
@@ -78,7 +77,7 @@ def test_degree_and_validation():
         (np.ones((2, 2, 2)), [1, 2], r"shape \(2, 2, 2\)"),
         ("data.csv", [1], "a single str"),
         ([1j, 2], [1, 2], "complex"),
-        (np.ones((1, 10_001)), np.ones(1), "10,000 columns"),
+        (scipy.sparse.csr_array((1, 10_000_001)), np.ones(1), "10,000,000 columns"),
     ],
 )
 def test_bad_arrays_are_refused_with_the_place(X, y, message):

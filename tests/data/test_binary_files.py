@@ -94,4 +94,4 @@ def test_libsvm(load):
     assert_is_the_matrix(load(text, "a9a", format="libsvm"))
     assert_is_the_matrix(load(gzip.compress(text.encode()), "a.svm.gz"))
     with pytest.raises(InputError, match="2 rows × 1,000,000 columns"):
-        load("1 1:1\n2 1000000:1\n", "wide.libsvm")
+        load("1 1:1\n2 1000000:1\n", "wide.libsvm", sparse=False)

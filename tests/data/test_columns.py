@@ -111,7 +111,7 @@ def test_refusals(load, text, options, message):
 
 def test_too_many_levels_are_refused_with_the_column(load):
     with pytest.raises(InputError, match=r"20,004 rows × 10,001 columns .* 'k' has 10,002 levels"):
-        load("k,y\n" + "".join(f"k{i // 2},{i}\n" for i in range(20_004)))
+        load("k,y\n" + "".join(f"k{i // 2},{i}\n" for i in range(20_004)), sparse=False)
 
 
 def test_the_split_is_a_partition_drawn_by_the_seed(load):

@@ -3,18 +3,19 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from gdlab.core.types import Floats, Integers
-from gdlab.data.limits import validate_size
+from gdlab.data.limits import validate_size, validate_sparse_size
 from gdlab.data.tables.columns import MISSING, Labels, Numbers, Rows
 from gdlab.data.tables.frames import text_cells
 from gdlab.data.tables.names import Index, distinct, listed, quoted
 from gdlab.data.tables.notation import CURRENCY, PLURAL, decimal_mark, is_gap
+from gdlab.data.tables.sparse import Matrix, Numbered, SparseColumns
 from gdlab.data.tables.table import Table
 from gdlab.errors import InputError, unknown
 
@@ -47,13 +48,22 @@ class Encoding:
     inputs: tuple[RawColumn, ...]
     degree: int = 1
     drop_first: bool = False
+    sparse: bool = False
+    numbered: Numbered | None = None
+    """In place of `inputs`: the columns of a sparse matrix, which are used as they are."""
 
     @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(raw.name for raw in self.inputs)
+    def columns(self) -> Sequence[str]:
+        return self.numbered or tuple(raw.name for raw in self.inputs)
+
+    @property
+    def width(self) -> int:
+        return len(self.numbered) if self.numbered else sum(map(self._width, self.inputs))
 
     @cached_property
-    def features(self) -> tuple[str, ...]:
+    def features(self) -> Sequence[str]:
+        if self.numbered:
+            return self.numbered
         names = []
         for raw in self.inputs:
             if raw.levels:
@@ -68,13 +78,17 @@ class Encoding:
             "columns": [_to_json(raw) for raw in self.inputs],
             "degree": self.degree,
             "drop_first": self.drop_first,
+            **({"sparse": True} if self.sparse else {}),
+            **({"numbered": astuple(self.numbered)} if self.numbered else {}),
         }
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
-        return cls(tuple(map(_from_json, record["columns"])), record["degree"], record["drop_first"])
+        inputs, names = tuple(map(_from_json, record["columns"])), record.get("numbered")
+        numbered = Numbered(names[0], names[1], names[2], tuple(names[3])) if names else None
+        return cls(inputs, record["degree"], record["drop_first"], record.get("sparse", False), numbered)
 
-    def validate_size(self, rows: int) -> None:
+    def validate_size(self, columns: Sequence[Numbers | Labels], rows: int) -> None:
         widest = max(self.inputs, key=self._width)
         if widest.levels:
             cause = f"{quoted(widest.name)} has {len(widest.levels):,} levels: add it to dataset.exclude."
@@ -82,31 +96,53 @@ class Encoding:
             cause = f"dataset.degree={self.degree} multiplies the columns: lower it."
         else:
             cause = "Use fewer rows, or choose columns with dataset.features."
-        validate_size(rows, sum(map(self._width, self.inputs)), cause)
+        if not self.sparse:
+            validate_size(rows, self.width, cause)
+            return
+        nonzeros = sum(
+            rows if isinstance(column, Labels) else self.degree * int(np.count_nonzero(column.values))
+            for column in columns
+        )
+        validate_sparse_size(rows, self.width, nonzeros, cause)
 
-    def encode_values(self, values: Mapping[str, str]) -> Floats:
+    def encode_values(self, values: Mapping[str, str]) -> Matrix:
         """The 1 × n design row for typed values."""
-        known = Index(self.columns)
+        known = Index(() if self.numbered else self.columns)
         for name in values:
-            if known.find(name) is None:
+            if self.numbered and self.numbered.number(name) is None:
+                raise InputError(f"Unknown column {quoted(name)}. The run has {self.numbered}.")
+            if not self.numbered and known.find(name) is None:
                 raise unknown("column", name, self.columns)
         texts = [str(value).strip() for value in values.values()]
         cells = tuple(text_cells([text]) for text in texts)
         row = self.encode_table(Table(tuple(values), cells, range(1, 2), decimal=decimal_mark(texts, ",")))
-        if np.isnan(row).any():
-            raise InputError(f"{quoted(self.features[np.isnan(row).argmax()])} needs a number.")
+        for position in (row != row).nonzero()[1]:
+            raise InputError(f"{quoted(self.features[position])} needs a number.")
         return row
 
-    def encode_table(self, table: Table, na_values: tuple[str, ...] = ()) -> Floats:
+    def encode_table(self, table: Table, na_values: tuple[str, ...] = ()) -> Matrix:
         """The design matrix for new rows. A missing number that has no `fill` stays NaN."""
+        if self.numbered:
+            return _numbered_matrix(self.numbered, table, na_values)
+        table = self._with_inputs(table)
         if absent := [name for name in self.columns if table.index.find(name) is None]:
             found = f" It has {listed(table.names)}." if table.names else ""
             raise InputError(f"The input has no column {listed(absent)}.{found}")
-        self.validate_size(len(table))
-        return self.build([_new_column(raw, table, na_values) for raw in self.inputs], range(len(table)))
+        columns = [_new_column(raw, table, na_values) for raw in self.inputs]
+        self.validate_size(columns, len(table))
+        return self.build(columns, range(len(table)))
 
-    def build(self, columns: Sequence[Numbers | Labels], rows: Rows) -> Floats:
+    def _with_inputs(self, table: Table) -> Table:
+        """A dense table, with the columns that a LIBSVM file leaves out."""
+        if table.sparse and table.sparse.is_libsvm:
+            numbers = map(table.sparse.names.number, self.columns)
+            return table.dense_part([number for number in numbers if number is not None])
+        return table.dense()
+
+    def build(self, columns: Sequence[Numbers | Labels], rows: Rows) -> Matrix:
         """The design matrix for `rows` of the raw columns. An unknown level gives zeros."""
+        if self.sparse:
+            return self._build_sparse(columns, rows)
         X = np.zeros((len(rows), len(self.features)))
         places = {
             raw: raw.places(column) - self.drop_first
@@ -133,6 +169,21 @@ class Encoding:
             with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
                 list(pool.map(fill_block, starts))
         return X
+
+    def _build_sparse(self, columns: Sequence[Numbers | Labels], rows: Rows) -> Matrix:
+        from scipy.sparse import csc_array, hstack
+
+        parts = []
+        for raw, column in zip(self.inputs, columns, strict=True):
+            shape = len(rows), self._width(raw)
+            if isinstance(column, Labels):
+                places = (raw.places(column) - self.drop_first).astype(np.int32)[column.take(rows)]
+                known = np.flatnonzero(places >= 0).astype(np.int32)
+                parts.append(csc_array((np.ones(len(known)), (known, places[known])), shape))
+            else:
+                _powers(powers := np.empty(shape), column.take(rows), raw)
+                parts.append(csc_array(powers))
+        return hstack(parts, format="csc").tocsr()
 
     def _width(self, raw: RawColumn) -> int:
         return len(raw.levels) - self.drop_first if raw.levels else self.degree
@@ -168,6 +219,26 @@ def _from_json(record: str | Mapping[str, Any]) -> RawColumn:
     return RawColumn(
         record["name"], tuple(record.get("levels", ())), record.get("fill"), record.get("unit", "")
     )
+
+
+def _numbered_matrix(names: Numbered, table: Table, na_values: tuple[str, ...]) -> Matrix:
+    """Columns with headings go by name, and one that is not there is all zeros."""
+    from scipy.sparse import csr_array
+
+    if table.sparse:
+        return table.sparse.aligned(names)
+    is_bare = not any(table.headings)
+    if is_bare and table.matrix is not None and not na_values:
+        return SparseColumns.of(csr_array(table.matrix), "The input", "").aligned(names)
+    given = [name for name in table.names if is_bare or names.number(name) is not None]
+    if not given:
+        raise InputError(f"The input has none of the columns {names}. It has {listed(table.names)}.")
+    X = csr_array(Encoding(tuple(map(RawColumn, given)), sparse=True).encode_table(table, na_values))
+    if is_bare:
+        return SparseColumns(X, Numbered("c", 1, len(given))).aligned(names)
+    X, places = X.tocoo(), np.array([-1 if (at := names.find(name)) is None else at for name in given])
+    known = places[X.col] >= 0
+    return csr_array((X.data[known], (X.row[known], places[X.col[known]])), (len(table), len(names)))
 
 
 def _new_column(raw: RawColumn, table: Table, na_values: tuple[str, ...]) -> Numbers | Labels:

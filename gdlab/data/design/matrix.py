@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -18,9 +18,11 @@ from gdlab.data.design.selection import (
     merge_spellings,
     reason_to_leave_out,
 )
+from gdlab.data.limits import MOST_COLUMNS, fits_dense
 from gdlab.data.tables.columns import Column, Dates, Labels, Numbers, Rows
 from gdlab.data.tables.names import counted, listed, quoted
 from gdlab.data.tables.notation import is_gap
+from gdlab.data.tables.sparse import Matrix
 from gdlab.data.tables.table import Table
 from gdlab.digests import digest
 from gdlab.errors import InputError
@@ -44,14 +46,18 @@ class Design:
     partition: str | None
 
     def build(self, source: str) -> Dataset:
-        self.encoding.validate_size(0 if self._is_the_matrix() else len(self.training) + len(self.held_out))
+        self.encoding.validate_size(list(self.columns.values()), self.rows_to_build)
         X, y = self._arrays(self.training)
         X_val, y_val = self._arrays(self.held_out) if len(self.held_out) else (None, None)
         target = self.table.names[self.target]
         description = (self.encoding.features, target, self.encoding, self.notes, source)
         return Dataset(X, y, X_val, y_val, *description, partition=self.partition)
 
-    def _arrays(self, rows: Rows) -> tuple[Floats, Floats]:
+    @property
+    def rows_to_build(self) -> int:
+        return 0 if self._is_the_matrix() else len(self.training) + len(self.held_out)
+
+    def _arrays(self, rows: Rows) -> tuple[Matrix, Floats]:
         y = np.array(self.y.take(rows))
         if self.table.matrix is not None and self._is_the_matrix():
             return self.table.matrix, y
@@ -63,6 +69,7 @@ class Design:
         return (
             matrix is not None
             and self.encoding.degree == 1
+            and not self.encoding.sparse
             and len(self.training) == len(matrix)
             and list(self.columns) == list(range(matrix.shape[1]))
             and all(
@@ -74,7 +81,7 @@ class Design:
 
 def choose_design(table: Table, config: DatasetConfig) -> Design:
     target, y, candidates = choose_columns(table, config)
-    training, held_out = _split(len(table), config)
+    training, held_out = split(len(table), config)
     columns, left_out = _useful(table, candidates, training, config)
     if config.features is None:
         left_out |= {table.names[at]: "row names" for at in range(table.row_names) if at != target}
@@ -87,10 +94,8 @@ def choose_design(table: Table, config: DatasetConfig) -> Design:
         for at, column in needed.items()
         if column.missing_rows is not None
     }:
-        incomplete = reduce(np.logical_or, missing_rows.values())
-        notes.append(_note_on_dropping(int(incomplete.sum()), len(table), missing_rows))
-        training, held_out = _without(training, incomplete), _without(held_out, incomplete)
-        _validate_split(len(training), len(held_out), config)
+        (training, held_out), note = without_incomplete((training, held_out), missing_rows, config)
+        notes.append(note)
         # A column may have varied only in the rows that went.
         columns, more = _useful(table, columns, training, config)
         left_out |= more
@@ -113,12 +118,31 @@ def choose_design(table: Table, config: DatasetConfig) -> Design:
         inputs.append(raw)
         notes += remarks
     encoding = Encoding(tuple(inputs), config.degree, config.intercept and any(raw.levels for raw in inputs))
-    partition = _partition(y, np.union1d(training, held_out), len(table), config) if config.folds else None
-    return Design(table, target, y, columns, training, held_out, encoding, tuple(notes), partition)
+    partition = partition_of(y, (training, held_out), len(table), config)
+    design = Design(table, target, y, columns, training, held_out, encoding, tuple(notes), partition)
+    sparse = config.sparse
+    if sparse is None:  # Powers have no more zeros than their columns, so sparsity is no cure for too many.
+        too_many_powers = config.degree > 1 and config.degree * len(inputs) > MOST_COLUMNS
+        sparse = not (too_many_powers or fits_dense(design.rows_to_build, encoding.width))
+    return replace(design, encoding=replace(encoding, sparse=True)) if sparse else design
 
 
-def _partition(y: Numbers, kept: NDArray[np.intp], rows: int, config: DatasetConfig) -> str:
+def partition_of(y: Numbers, sides: tuple[Rows, Rows], rows: int, config: DatasetConfig) -> str | None:
+    if not config.folds:
+        return None
+    kept = np.union1d(*sides)
     return digest(repr((rows, config.folds, config.seed)).encode(), kept.tobytes(), y.take(kept).tobytes())
+
+
+def without_incomplete(
+    sides: tuple[Rows, Rows], missing_rows: dict[str, NDArray[np.bool_]], config: DatasetConfig
+) -> tuple[tuple[Rows, Rows], str]:
+    """The training and held-out rows that lack no number, and a note on the others."""
+    incomplete = reduce(np.logical_or, missing_rows.values())
+    note = _note_on_dropping(int(incomplete.sum()), len(incomplete), missing_rows)
+    training, held_out = (_without(rows, incomplete) for rows in sides)
+    _validate_split(len(training), len(held_out), config)
+    return (training, held_out), note
 
 
 def _without(rows: Rows, unwanted: NDArray[np.bool_]) -> Rows:
@@ -126,7 +150,7 @@ def _without(rows: Rows, unwanted: NDArray[np.bool_]) -> Rows:
     return positions[~unwanted[positions]]
 
 
-def _split(rows: int, config: DatasetConfig) -> tuple[Rows, Rows]:
+def split(rows: int, config: DatasetConfig) -> tuple[Rows, Rows]:
     """Drawn before any row is dropped, so that a row is on the same side whichever columns are used."""
     if not (config.validation or config.folds):
         return range(rows), range(0)

@@ -4,18 +4,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from gdlab.core.types import Floats
 from gdlab.data.config import DatasetConfig, File
 from gdlab.data.design.encoding import Encoding
+from gdlab.data.tables.sparse import Matrix
 from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
 
 def encode_file(
     encoding: Encoding, path: str | os.PathLike[str], config: DatasetConfig | None = None
-) -> Floats:
+) -> Matrix:
     """One design row per row of the file. A missing number that cannot be filled stays NaN.
 
     The file need not have the form of the one in `config`: options that fail on it are dropped.
@@ -48,11 +46,11 @@ def _ways_to_read(path: str, config: DatasetConfig | None) -> list[File]:
 
 
 def _aligned(table: Table, encoding: Encoding) -> Table:
-    """Supply the columns that a sparse file leaves out, or the names that a bare matrix lacks."""
-    absent = tuple(name for name in encoding.columns if table.index.find(name) is None)
-    if table.sparse:
-        zeros = (np.zeros(len(table)),) * len(absent)
-        return replace(table, headings=table.names + absent, cells=table.cells + zeros)
+    """Supply the names that a bare matrix lacks."""
+    if encoding.numbered or (table.sparse and table.sparse.is_libsvm):
+        return table
+    table = table.dense()
+    absent = any(table.index.find(name) is None for name in encoding.columns)
     if absent and not any(table.headings) and len(table.cells) == len(encoding.columns):
-        return replace(table, headings=encoding.columns)
+        return replace(table, headings=tuple(encoding.columns))
     return table

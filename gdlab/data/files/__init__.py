@@ -11,8 +11,9 @@ from pathlib import Path
 
 from gdlab.data.config import File
 from gdlab.data.files.contents import Contents, opened, unpack
+from gdlab.data.files.libsvm import read_libsvm
 from gdlab.data.files.text import read_text
-from gdlab.data.files.typed import read_arff, read_libsvm, read_numpy, read_parquet
+from gdlab.data.files.typed import read_arff, read_numpy, read_parquet
 from gdlab.data.files.workbook import read_workbook
 from gdlab.data.tables.names import listed
 from gdlab.data.tables.table import Table

@@ -1,4 +1,4 @@
-"""Formats that declare their own columns: Parquet, NumPy, ARFF and LIBSVM."""
+"""Formats that declare their own columns: Parquet, NumPy, SciPy and ARFF."""
 
 import io
 import json
@@ -48,6 +48,8 @@ def read_numpy(contents: Contents, file: File) -> Table:
             arrays = {"": np.array(stored, order="C")}
         else:
             with stored:
+                if {"format", "shape", "data"} <= set(stored) and not stored["format"].ndim:
+                    return _from_scipy(contents, stored.get("y"), f"'{file.path}'")
                 arrays = dict(stored)
     return replace(_from_arrays(arrays, f"'{file.path}'"), source="NumPy")
 
@@ -74,23 +76,23 @@ def read_arff(contents: Contents, file: File) -> Table:
     return replace(as_table(columns, f"'{file.path}'"), source="ARFF", categories=categories)
 
 
-def read_libsvm(contents: Contents, file: File) -> Table:
-    from sklearn.datasets import load_svmlight_file
-
-    with reading(file, "LIBSVM"), opened(contents) as stream:
-        X, y = load_svmlight_file(stream, zero_based=True)
-    # A column is named after its index in the file, so files that count from 0 and from 1 never shift.
-    first = 0 if 0 in X.indices else 1
-    table = join(X[:, first:], y)
-    headings = (*(f"c{index}" for index in range(first, X.shape[1])), "y")
-    return replace(table, headings=headings, source="LIBSVM", sparse=True)
-
-
 def _for_liac_arff(line: str) -> str:
     if declared := _ARFF_DECLARATION.match(line):
         keyword, name, kind = declared.groups()
         return f"{keyword} {name} {_ARFF_TYPES.get(kind.lower(), kind)}"
     return "@relation data" if line.lstrip()[:9].lower() == "@relation" else line
+
+
+def _from_scipy(contents: Contents, y: Any, what: str) -> Table:
+    """What `scipy.sparse.save_npz` writes, to which the user may have added the target."""
+    from scipy.sparse import load_npz
+
+    with opened(contents) as stream:
+        X = load_npz(stream)
+    if hasattr(X, "check_format"):  # SciPy's loops trust the indices.
+        X.check_format()
+    table = as_table(X, what, prefix="" if y is None else "x")
+    return replace(table if y is None else join(table, y), source="SciPy")
 
 
 def _from_arrays(arrays: dict[str, Any], what: str) -> Table:

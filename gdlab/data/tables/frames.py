@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdlab.data.limits import validate_size
+from gdlab.data.limits import validate_memory
 from gdlab.data.tables.columns import Cells
 from gdlab.data.tables.names import counted, numbered, quoted
 from gdlab.data.tables.notation import decimal_mark
+from gdlab.data.tables.sparse import SparseColumns
 from gdlab.data.tables.table import Table
 from gdlab.errors import InputError
 
@@ -25,6 +26,11 @@ def as_table(data: Any, what: str, prefix: str = "x") -> Table:
     """`what` is the data's name in messages. Columns without names are numbered after `prefix`, if any."""
     if isinstance(data, Table):
         return data
+    if hasattr(data, "tocsr"):
+        sparse = SparseColumns.of(data, what, prefix)
+        if 0 in sparse.matrix.shape:
+            raise InputError(f"{what} is empty.")
+        return Table((), (), range(1, sparse.matrix.shape[0] + 1), sparse=sparse)
     if (columns := _named_columns(data)) is not None:
         return _from_columns(columns, what)
     array = _as_array(data, what)
@@ -37,14 +43,14 @@ def as_table(data: Any, what: str, prefix: str = "x") -> Table:
     if array.dtype.kind not in _NUMERIC_KINDS or not array.size:
         return _from_columns(zip(headings, array.T, strict=True), what)
     if array.dtype != np.float64 or not array.flags.c_contiguous:
-        validate_size(rows, width, f"{what} is too large.")
+        validate_memory(8 * array.size, f"{what} takes {8 * array.size / 1e9:,.2f} GB", "Use fewer rows.")
     matrix = np.ascontiguousarray(array, dtype=np.float64)
     return Table(headings, tuple(matrix.T), range(1, rows + 1), matrix=matrix)
 
 
 def join(X: Any, y: Any) -> Table:
     """One table of the columns of X, with y last."""
-    features, target = as_table(X, "X"), as_table(y, "y", prefix="")
+    features, target = as_table(X, "X"), as_table(y, "y", prefix="").dense("y must be one column.")
     if len(target.cells) != 1:
         raise InputError(f"y must be one column, but it has {len(target.cells):,}.")
     if len(features) != len(target):
@@ -73,7 +79,7 @@ def _named_columns(data: Any) -> Iterable[tuple[object, Any]] | None:
         return zip(data.column_names, data.columns, strict=True)
     if hasattr(data, "to_frame"):
         return None if data.name in (None, "") else [(data.name, data)]
-    if hasattr(data, "iloc") or (isinstance(data, Mapping) and not hasattr(data, "toarray")):
+    if hasattr(data, "iloc") or isinstance(data, Mapping):
         return list(data.items())
     return None
 
@@ -126,8 +132,7 @@ def _polars_cells(series: "pl.Series") -> "pl.Series":
 
 
 def _as_array(data: Any, what: str) -> NDArray[Any]:
-    if hasattr(data, "toarray"):
-        validate_size(data.shape[0], data.shape[-1], f"{what} is sparse, and gdlab works on dense arrays.")
+    if hasattr(data, "toarray") and data.ndim == 1:
         data = data.toarray()
     if hasattr(data, "filled"):
         data = data.astype(np.float64).filled(np.nan)

@@ -53,7 +53,7 @@ def quoted(text: str) -> str:
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
-    items = list(names)
+    items = names if isinstance(names, Sequence) else list(names)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(quoted, items[:most])) + rest
 

@@ -1,7 +1,7 @@
 """Named columns as their source stores them, each interpreted when it is first asked for."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,9 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from gdlab.core.types import Floats
+from gdlab.data.limits import fits_dense, validate_size
 from gdlab.data.tables.columns import Cells, Column, Numbers, Rows, all_finite, as_labels
 from gdlab.data.tables.names import Index, distinct, listed, quoted
 from gdlab.data.tables.notation import BadCell, is_gap, is_number
+from gdlab.data.tables.sparse import SparseColumns
 from gdlab.errors import InputError
 
 _MOST_BAD_CELLS = 5
@@ -34,8 +36,8 @@ class Table:
     """How many leading columns the source itself declares to name the rows."""
     matrix: Floats | None = None
     """The leading columns, if they are one C-contiguous array that can serve as X."""
-    sparse: bool = False
-    """Whether a column that is not there is all zeros."""
+    sparse: SparseColumns | None = None
+    """The leading columns of a sparse source. `headings` and `cells` then hold only its target, if any."""
     _read: dict[tuple[int, tuple[str, ...], bool], Column] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -48,6 +50,38 @@ class Table:
     @cached_property
     def index(self) -> Index:
         return Index(self.names)
+
+    @property
+    def width(self) -> int:
+        return len(self.cells) + (len(self.sparse.names) if self.sparse else 0)
+
+    @cached_property
+    def fits_dense(self) -> bool:
+        """Asked once, since the dense table itself then takes from the free memory."""
+        return self.sparse is None or fits_dense(*self.sparse.matrix.shape)
+
+    def dense(self, cause: str = "Use fewer rows or columns.") -> "Table":
+        """The table with an array for each column. `cause` ends the message if that is too large."""
+        if self.sparse and not self.fits_dense:
+            validate_size(len(self), len(self.sparse.names), cause)
+        return self._dense if self.sparse else self
+
+    @cached_property
+    def _dense(self) -> "Table":
+        assert self.sparse
+        return self._led_by(self.sparse.headings, self.sparse.matrix.toarray())
+
+    def dense_part(self, numbers: Sequence[int]) -> "Table":
+        """The same with only these of the sparse columns. One that is not there is all zeros."""
+        assert self.sparse
+        validate_size(len(self), len(numbers), "Use fewer rows or columns.")
+        names = replace(self.sparse.names, first=0, last=max(numbers, default=0))
+        matrix = self.sparse.select(names)[:, list(numbers)].toarray()
+        return self._led_by(tuple(names[number] for number in numbers), matrix)
+
+    def _led_by(self, headings: tuple[str, ...], matrix: Floats) -> "Table":
+        cells, whole = (*matrix.T, *self.cells), matrix if matrix.size else None
+        return replace(self, headings=headings + self.headings, cells=cells, matrix=whole, sparse=None)
 
     def position(self, name: str, key: str) -> int:
         """Where the column is that `key` names."""
