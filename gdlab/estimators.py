@@ -50,6 +50,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     intercept: bool = True
     degree: int = 1
     ddof: int = 0
+    sparse: bool | str = "auto"
 
     @property
     def _loss(self) -> Loss:
@@ -80,8 +81,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "coef_")
         if self._diverged:
             raise InputError(f"This fit predicts nothing. {self._diverged}")
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         return np.asarray(encode_rows(self._encoding, X) @ self.coef_.T + self.intercept_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 def _shortfall(result: Result) -> str | None:
@@ -105,7 +111,7 @@ class GDRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         if self._loss.target == "classes":
             raise InputError(f"objective={self._loss.name} fits classes: use GDClassifier.")
-        X, y = validate_data(self, X, y, dtype=np.float64, order="C", y_numeric=True)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C", y_numeric=True)
         (theta,) = self._fit(X, {"": np.array(y, dtype=np.float64)})
         self.intercept_, self.coef_ = float(theta[0]), theta[1:]
         return self
@@ -133,7 +139,7 @@ class GDClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         if self._loss.target != "classes":
             raise InputError(f"objective={self._loss.name} fits numbers: use GDRegressor.")
-        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) == 1:

@@ -32,6 +32,7 @@ _DATA_DEFAULTS = {
     "validation_seed": 0,
     "positive": None,
     "ddof": 0,
+    "sparse": "auto",
 }
 _USUAL_DATA: tuple[Any, ...] = tuple(_DATA_DEFAULTS.values())
 _GROUP_DEFAULTS = {"objective": "least_squares", **{key: DEFAULTS[key] for key in ("optimizer", "schedule")}}
@@ -76,11 +77,12 @@ def solve_quietly(X: Any, y: Any, settings: Iterable[Mapping[str, Any]]) -> list
         by_data.setdefault((objective, *data), {})[index] = _parse(given, load)
 
     results: dict[int, Result] = {}
-    for (objective, normalize, intercept, degree, validation, seed, positive, ddof), runs in by_data.items():
+    for (objective, *options), runs in by_data.items():
+        normalize, intercept, degree, validation, seed, positive, ddof, sparse = options
         loss = losses[objective]
         dataset = from_arrays(
             X, y, intercept=intercept, degree=degree, validation=validation, seed=seed,
-            classes=loss.target == "classes", positive=positive,
+            classes=loss.target == "classes", positive=positive, sparse=sparse,
         )  # fmt: skip
         model = model_of(
             dataset,

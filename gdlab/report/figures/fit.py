@@ -58,6 +58,8 @@ def samples(data: Dataset) -> dict[str, tuple[Floats, Floats]]:
     parts = {"training rows": _sample(data.X, data.y)}
     if data.X_val is not None and data.y_val is not None:
         parts["held-out rows"] = _sample(data.X_val, data.y_val)
+    if data.encoding.sparse and len(data.features) <= 2 * data.encoding.degree:  # Its columns are the axes.
+        return {name: (X.toarray(), y) for name, (X, y) in parts.items()}  # type: ignore[attr-defined]
     return parts
 
 
