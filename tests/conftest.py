@@ -24,9 +24,11 @@ os.environ |= {
 
 def pytest_collection_finish():
     from gdlab.config import composer
+    from gdlab.study import study
 
     # Tests with configs of their own would crowd out what Hydra has made of the packaged ones.
     composer._compositions = cache(composer._compositions.__wrapped__)
+    study.MOST_FIXES = 4  # With --json, trying a fix for each of 100 runs takes longer than most sweeps.
 
 
 def pytest_runtest_setup():
