@@ -1,4 +1,4 @@
-"""python -m benchmarks [solver] [tracking] [scale] [commands]"""
+"""python -m benchmarks [solver] [sparse] [tracking] [scale] [commands]"""
 
 import os
 import platform
@@ -18,5 +18,5 @@ for name in ("PYTHONDONTWRITEBYTECODE", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
 
 print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-for part in sys.argv[1:] or ["tracking", "scale", "commands", "solver"]:
+for part in sys.argv[1:] or ["tracking", "scale", "commands", "solver", "sparse"]:
     import_module(f"benchmarks.{part}").main()

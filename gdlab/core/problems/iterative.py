@@ -13,7 +13,7 @@ from gdlab.core.types import Floats
 _FEWEST_PRODUCTS, _MOST_PRODUCTS, _CELLS_TO_READ = 500, 100_000, 2e9
 """What the search for the optimum may spend before it gives up."""
 _DAMPING = 1e-13
-"""Of the Hessian's diagonal, so that rounding errors do not grow along what the data leaves open."""
+"""Of the mean ℓ″, so that rounding errors do not grow along what the data leaves open."""
 
 
 def hessian_operator(X: Any, weights: Floats, penalty: Floats) -> Any:
@@ -38,33 +38,39 @@ def extreme_curvatures(X: Any, weights: Floats, penalty: Floats) -> tuple[float,
 
 
 class NewtonCG(Newton):
-    """Newton's method with each step by conjugate gradients, ever more exactly as the gradient falls."""
+    """Newton's method with each step by conjugate gradients, ever more exactly as the gradient falls.
 
-    def __init__(self, X: Any, y: Floats, penalty: Floats, loss: Loss) -> None:
-        super().__init__(X, y, sparse.eye_array(X.shape[1]), sparse.diags_array(penalty), loss)
-        self._first_norm = 0.0
-        self._products = int(
-            np.clip(_CELLS_TO_READ / (X.nnz + 4 * X.shape[1]), _FEWEST_PRODUCTS, _MOST_PRODUCTS)
+    Only columns of an unusual size are rescaled. On text, the Hessian's diagonal doubles the iterations.
+    """
+
+    def __init__(self, X: Any, y: Floats, penalty: Floats, loss: Loss, largest: Floats) -> None:
+        """`largest` is each column's greatest |x|."""
+        squares = np.maximum(
+            hessian_diagonal(X, np.ones(len(y)), penalty), np.minimum(largest, 1) ** 2 + penalty
         )
+        self.sizes = np.sqrt(np.where(squares > 0, squares, 1.0))
+        """A point here is θ times these."""
+        super().__init__(
+            X, y, sparse.diags_array(1 / self.sizes), sparse.diags_array(penalty / self.sizes**2), loss
+        )
+        self._theta_penalty, self._first_norm = penalty, 0.0
+        affordable = _CELLS_TO_READ / (X.nnz + 4 * X.shape[1])
+        self._products = int(np.clip(affordable, _FEWEST_PRODUCTS, _MOST_PRODUCTS))
 
     def _step(self, gradient: Floats, curvatures: Floats) -> Floats | None:
-        X, penalty, norm = self._X, self._penalty.diagonal(), float(np.linalg.norm(gradient))
-        diagonal = hessian_diagonal(X, curvatures, penalty)
-        if self._products <= 0 or not np.isfinite(diagonal).all():
+        if self._products <= 0 or not np.isfinite(curvatures).all():
             return None
+        norm, is_first = float(np.linalg.norm(gradient)), not self._first_norm
         self._first_norm = self._first_norm or norm or 1.0
-        tolerance = (
-            1e-8 if self._loss.is_least_squares else min(max((norm / self._first_norm) ** 0.5, 1e-4), 0.3)
-        )
-        # A column that no curved row uses still needs a finite step.
-        diagonal = np.where(diagonal > 0, diagonal, diagonal.max() or 1.0)
+        tolerance = float(np.clip((norm / self._first_norm) ** 0.5, 1e-3, 0.3))
+        damping = _DAMPING * (float(np.mean(curvatures)) or 1.0) * self.sizes**2
+        hessian = hessian_operator(self._X, curvatures, self._theta_penalty + damping)
         step, unfinished = cg(
-            hessian_operator(X, curvatures, penalty + _DAMPING * diagonal),
+            LinearOperator(hessian.shape, lambda v: hessian @ (v / self.sizes) / self.sizes, dtype=float),
             -gradient,
-            rtol=tolerance,
+            rtol=1e-8 if is_first and self._loss.is_least_squares else tolerance,
             atol=1e-15 * self._first_norm,
             maxiter=self._products,
-            M=sparse.diags_array(1 / diagonal),
             callback=self._spend,
         )
         return None if unfinished else step

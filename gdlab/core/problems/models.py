@@ -10,7 +10,6 @@ from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.generalized import GeneralizedModel
 from gdlab.core.problems.linear import LeastSquares, LinearModel
 from gdlab.core.problems.loss import AUTO, Loss
-from gdlab.errors import InputError
 
 _HUBER_EFFICIENCY = 1.345
 """δ in standard deviations, at which Huber's fit is 95% as efficient as least squares on normal errors."""
@@ -50,9 +49,9 @@ def _kinds(examples: Examples) -> tuple[type[LinearModel], type[LinearModel]]:
 
 
 def _robust_scale(model: LinearModel) -> float:
-    """Of the residuals, to six digits. Where they are only rounding, the spread of y."""
-    if model.minimiser is None:
-        raise InputError("objective.delta=auto needs a least-squares fit, and none is found. Give a number.")
-    residuals = hypothesis(model.minimiser, model.examples.X) - model.examples.y
-    scale, spread = float(np.median(np.abs(residuals))) / _NORMAL_MEDIAN, (2 * model.scale) ** 0.5
+    """Of the residuals, to six digits. Where they are only rounding, or unknown, the spread of y."""
+    scale, spread = 0.0, (2 * model.scale) ** 0.5
+    if model.minimiser is not None:
+        residuals = hypothesis(model.minimiser, model.examples.X) - model.examples.y
+        scale = float(np.median(np.abs(residuals))) / _NORMAL_MEDIAN
     return float(f"{scale if scale > 1e-8 * spread else spread:.6g}")

@@ -25,6 +25,9 @@ class Minimum:
     whole: bool = False
     """Whether every row's cost falls that way."""
 
+    def in_theta(self, basis: Floats) -> "Minimum":
+        return Minimum(basis @ self.point, None if self.escape is None else basis @ self.escape, self.whole)
+
 
 class Newton:
     """Minimises (1/m) Σ ℓ(X B u, y) + uᵀ P u/2 over u, where the basis B makes X's columns orthonormal."""

@@ -1,6 +1,6 @@
 """θ* and J* of a linear model whose loss is no quadratic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,8 +59,7 @@ def find_optimum(model: "LinearModel", start: Floats) -> Optimum | None:
         if (found := newton.minimum(coordinates @ start, model.scale)) is None:
             return None
         point = newton.polished(found.point, model.scale) if model.l2 else found.point
-        escape = None if found.escape is None else basis @ found.escape
-        return optimum_of(model, Minimum(basis @ point, escape, found.whole))
+        return optimum_of(model, replace(found, point=point).in_theta(basis))
 
 
 def optimum_of(model: "LinearModel", found: Minimum) -> Optimum:

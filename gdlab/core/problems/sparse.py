@@ -128,10 +128,12 @@ class SparseModel(GeneralizedModel):
     def _optimum(self) -> Optimum | None:
         if not self.loss.is_convex(self.examples.y):
             return None
+        examples = self.examples
+        largest = np.append(np.ones(int(self.intercept)), examples.normalization.std / examples.scaling.std)
         with one_blas_thread():
-            newton = NewtonCG(self.examples.X, self.examples.y, self.penalty, self.loss)
-            found = newton.minimum(self._best_constant, self.scale)
-        return optimum_of(self, found) if found else None
+            newton = NewtonCG(examples.X, examples.y, self.penalty, self.loss, largest)
+            found = newton.minimum(self._best_constant * newton.sizes, self.scale)
+        return optimum_of(self, found.in_theta(sparse.diags_array(1 / newton.sizes))) if found else None
 
     def __getstate__(self) -> dict[str, Any]:
         """Checks of the held-out rows are made on the way, since a history may lack some of θ."""
