@@ -62,12 +62,12 @@ class Newton:
         """Each point with its z and ℓ′, Newton's step, the shift that it gives z, and its decrement."""
         X, basis = self._X, self._basis
         for _ in range(200 + 10 * len(point)):
-            z = X @ basis @ point
+            z = X @ (basis @ point)
             _, slopes, curvatures = np.broadcast_arrays(*self._loss.terms(z, self._y))
             gradient = slopes @ X @ basis / len(z) + self._penalty @ point
             if not np.isfinite(gradient).all() or (step := self._step(gradient, curvatures)) is None:
                 return
-            shift, decrement = X @ basis @ step, abs(float(gradient @ step))
+            shift, decrement = X @ (basis @ step), abs(float(gradient @ step))
             yield point, z, slopes, step, shift, decrement
             if not (length := self._step_length(point, z, step, shift, decrement)):
                 return

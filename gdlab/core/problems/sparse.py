@@ -10,6 +10,7 @@ from scipy import sparse
 
 from gdlab.core.jit.compiling import one_blas_thread
 from gdlab.core.jit.lanes import LANES, aligned_zeros
+from gdlab.core.jit.sparse_dots import sparse_products
 from gdlab.core.problems.examples import Examples, Index
 from gdlab.core.problems.generalized import GeneralizedModel
 from gdlab.core.problems.iterative import NewtonCG, extreme_curvatures, hessian_diagonal
@@ -75,9 +76,11 @@ class SparseExamples(Examples):
     def mean_loss(self, loss: Loss, thetas: Floats) -> Floats:
         """Each row's z is a dense row of one feature, which the compiled loss takes."""
         rows, means = aligned_zeros(self.count, LANES), np.empty(len(thetas))
-        rows[:, 1] = self.y
+        values, (starts, columns, rows[:, 1]) = np.asarray(self.rows), self.index
         for first in range(0, len(thetas), LANES):
-            for k, z in enumerate((self.X @ thetas[first : first + LANES].T).T, first):
+            for k, z in enumerate(
+                sparse_products(values, starts, columns, thetas[first : first + LANES]), first
+            ):
                 rows[:, 0] = z
                 means[k] = loss.mean(rows, np.ones((1, 1)))[0]
         return means

@@ -39,7 +39,7 @@ _SHARED = (reading.prepare_order, updates.hyperparameters, updates.step_lanes, u
 _PARTS = {
     DENSE: (reading.next_rows, reading.find_errors, reading.batch_cost, loops.snapshot),
     SPARSE: (sparse.row_terms, sparse.batch_cost, loops.snapshot),
-    LAZY: (lazy.get, lazy.put, lazy.products, lazy.add_row, lazy.theta_at, lazy.snapshot),
+    LAZY: (lazy.get, lazy.put, lazy.product, lazy.add_row, lazy.theta_at, lazy.snapshot),
 }
 """For each layout of the rows and the state. Each part comes after those that it calls."""
 

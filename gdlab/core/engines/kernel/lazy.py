@@ -8,7 +8,8 @@ for each θⱼ with w and the mean, and a last two for `scale` and `drift`. Each
 
 from gdlab.core.engines.kernel.updates import table_phase
 from gdlab.core.engines.kernel.workspace import ALONE, VECTORS, terms
-from gdlab.core.jit.lanes import LANES, lane, load, prefetch, store, total, where, with_lane, zeros
+from gdlab.core.jit.lanes import LANES, ahead, lane, load, prefetch, store, total, where, with_lane, zeros
+from gdlab.core.jit.sparse_dots import sparse_dot
 
 _LARGEST_SCALE = 1e100
 _ROWS_AHEAD = 2
@@ -25,21 +26,15 @@ def put(values, place, lanes):
         store(values, place * LANES, lanes)
 
 
-def products(space, first, last):
-    """Of those non-zeros with w and with the mean."""
-    state, with_w, with_mean = space.state, zeros(), zeros()
+def product(space, first, last, vector):
+    """Of those non-zeros with w (0) or with the mean (1)."""
     if ALONE:
-        w = mean = 0.0
-        for k in range(first, last):
-            w += space.rows[k] * state[space.columns[k] * VECTORS]
-            if VECTORS > 1:
-                mean += space.rows[k] * state[space.columns[k] * VECTORS + 1]
-        return with_w + w, with_mean + mean
-    for k in range(first, last):
-        with_w = with_w + space.rows[k] * get(state, space.columns[k] * VECTORS)
-        if VECTORS > 1:
-            with_mean = with_mean + space.rows[k] * get(state, space.columns[k] * VECTORS + 1)
-    return with_w, with_mean
+        return zeros() + sparse_dot(
+            space.rows, space.columns, first, last, ahead(space.state, vector), VECTORS, 0.0
+        )
+    return sparse_dot(
+        space.rows, space.columns, first, last, ahead(space.state, vector * LANES), VECTORS, zeros()
+    )
 
 
 def add_row(space, first, last, to_w, to_mean):
@@ -72,9 +67,13 @@ def update(space, begin, count, alpha, alpha_stride, update):
             prefetch(space.rows, k)
             prefetch(space.columns, k)
         row = space.order[begin + i]
-        with_w, with_mean = products(space, space.starts[row] + intercept, space.starts[row + 1])
-        z = bias + scale * (with_w - drift * with_mean)
-        error = terms(z, zeros() + space.targets[row], facts.loss_parameters)[1] * facts.row_weight
+        first, last = space.starts[row] + intercept, space.starts[row + 1]
+        z = product(space, first, last, 0)
+        if VECTORS > 1:
+            z = z - drift * product(space, first, last, 1)
+        error = (
+            terms(bias + scale * z, zeros() + space.targets[row], facts.loss_parameters)[1] * facts.row_weight
+        )
         if VECTORS > 1:
             last_error = get(space.numbers, row)
             put(space.numbers, row, error if renews else last_error)

@@ -7,16 +7,14 @@ from gdlab.core.engines.kernel.updates import step_arrays, step_lanes
 from gdlab.core.engines.kernel.workspace import ELEMENTWISE, GRADIENT, NEEDS_COST, THETA, plane, rule, terms
 from gdlab.core.jit.compiling import inlined
 from gdlab.core.jit.lanes import LANES, lane, load, multiply_add, store, total, zeros
+from gdlab.core.jit.sparse_dots import sparse_dot
 
 _NONE = -1
 
 
 @inlined
-def sparse_dot(space, row, theta):
-    z = 0.0
-    for k in range(space.starts[row], space.starts[row + 1]):
-        z += space.rows[k] * theta[space.columns[k]]
-    return z
+def row_dot(space, row, theta):
+    return sparse_dot(space.rows, space.columns, space.starts[row], space.starts[row + 1], theta, 1, 0.0)
 
 
 def row_terms(space, row, z):
@@ -28,7 +26,7 @@ def row_terms(space, row, z):
 def batch_cost(space, theta, begin, count):
     losses, penalties = 0.0, zeros()
     for i in range(begin, begin + count):
-        losses += row_terms(space, space.order[i], sparse_dot(space, space.order[i], theta))[0]
+        losses += row_terms(space, space.order[i], row_dot(space, space.order[i], theta))[0]
     for j in range(0, space.width, LANES):
         penalties = multiply_add(load(space.penalty, j) * load(theta, j), load(theta, j), penalties)
     return losses + count / space.facts.batch_size * total(penalties) / 2
@@ -41,7 +39,7 @@ def update_by_rule(space, begin, count, alpha, alpha_stride, update):
         space.costs[0] = batch_cost(space, theta, begin, count)
     for i in range(begin, begin + count):
         row = space.order[i]
-        error = row_terms(space, row, sparse_dot(space, row, theta))[1]
+        error = row_terms(space, row, row_dot(space, row, theta))[1]
         for k in range(space.starts[row], space.starts[row + 1]):
             gradient[space.columns[k]] += error * space.rows[k]
     for j in range(0, space.width, LANES):
@@ -63,7 +61,7 @@ def update_sequentially(space, begin, count, alpha, alpha_stride, update):
     heads, chain = np.full(space.size, _NONE), np.empty((cells, 3), np.int64)
     for i in range(count):
         row = space.order[begin + i]
-        z[i] = sparse_dot(space, row, theta)
+        z[i] = row_dot(space, row, theta)
         for k in range(space.starts[row], space.starts[row + 1]):
             cells -= 1
             chain[cells, 0], chain[cells, 1], chain[cells, 2] = i, k, heads[space.columns[k]]
