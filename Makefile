@@ -7,10 +7,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/.installed
 	$(BIN)/gdlab sweep experiment=batch_vs_sgd
 
-# Each command writes its configs to a temporary folder, which is quicker in memory. pytest's own folders
-# stay on disk, since gdlab takes nothing under /dev for the user's.
+# Stores and configs are written more quickly in memory.
 test: export TMPDIR ?= $(or $(shell df -Pk /dev/shm 2>/dev/null | awk '$$4 + 0 > 2e6 { print $$6 }'),/tmp)
-test: export PYTEST_DEBUG_TEMPROOT ?= /tmp
 test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal

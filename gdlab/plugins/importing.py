@@ -18,7 +18,7 @@ from gdlab.errors import InputError
 
 _NOT_THE_USERS = tuple(
     f"{folder}{os.sep}"
-    for folder in (sysconfig.get_path("stdlib"), Path(__file__).parents[1], "/proc", "/sys", "/dev")
+    for folder in (sysconfig.get_path("stdlib"), Path(__file__).parents[1], "/proc", "/sys")
 )
 _PRIVATE_PACKAGE = "gdlab_user"
 
@@ -26,7 +26,8 @@ _PRIVATE_PACKAGE = "gdlab_user"
 def is_users_file(file: str) -> bool:
     """Whether it is outside Python, gdlab and the installed packages."""
     installed = "site-packages" in file or "dist-packages" in file
-    return not (installed or file.startswith((*_NOT_THE_USERS, "<frozen")))
+    is_device = file.startswith("/dev/") and not file.startswith("/dev/shm/")
+    return not (installed or is_device or file.startswith((*_NOT_THE_USERS, "<frozen")))
 
 
 def locate(place: str) -> Path | None:

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import gdlab as api
+from gdlab.plugins.importing import is_users_file
 from tests.command import answer
 from tests.samples import DIABETES, PORTLAND
 
@@ -218,3 +219,8 @@ def test_seeds_of_a_random_rule_are_separate_runs_that_reproduce(no_workers):
     assert len({run.cost for run in runs}) == 3
     assert [len(row["run_ids"]) for row in answer("compare")["ranking"]] == [3]
     assert {run["verdict"] for run in answer("reproduce portland --trust")["runs"]} == {"identical"}
+
+
+def test_a_project_in_shared_memory_is_the_users():
+    assert is_users_file("/dev/shm/project/rules.py")
+    assert not is_users_file("/dev/urandom")
