@@ -192,4 +192,4 @@ def _init(value: object) -> str | tuple[float, ...]:
         value = [value]
     if isinstance(value, list | tuple | np.ndarray) and len(value):
         return tuple(require.number("each value of init", item) for item in value)
-    raise InputError(f"init must be 'zeros', 'random', an earlier result or a list of numbers, not {value!r}.")
+    raise InputError(f"init must be 'zeros', 'random', a result or a list of numbers, not {value!r}.")
