@@ -59,7 +59,9 @@ class Tail:
 
     @property
     def circles_the_optimum(self) -> bool:
-        """Whether θ's mean is much nearer the optimum than θ itself is."""
+        """Whether θ's mean is much nearer the optimum than θ itself is. Without its path, a guess."""
+        if self.solution.trace.last_theta is not None:
+            return bool((np.diff(self.gaps) > 0).sum() > len(self.gaps) / 5)
         centre = self.solution.path[self.first_row :].mean(axis=0, keepdims=True)
         return bool(self.solution.problem.measure(centre)[1][0] < self.gaps.mean() / 2)
 
