@@ -1,4 +1,7 @@
-"""python -m benchmarks [solver] [sparse] [tracking] [scale] [commands]"""
+"""python -m benchmarks [solver] [sparse] [tracking] [scale] [commands]
+
+A part's own functions can be named too: tracking.single, tracking.file, tracking.server, tracking.postgres.
+"""
 
 import os
 import platform
@@ -19,4 +22,5 @@ for name in ("PYTHONDONTWRITEBYTECODE", "MLFLOW_TRACKING_URI"):
 
 print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
 for part in sys.argv[1:] or ["tracking", "scale", "commands", "solver", "sparse"]:
-    import_module(f"benchmarks.{part}").main()
+    module, _, function = part.partition(".")
+    getattr(import_module(f"benchmarks.{module}"), function or "main")()
