@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -22,7 +22,7 @@ from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.lookup import read_record
 from gdlab.version import NUMERICS
 
-_BATCH_RUNS, _BATCH_SECONDS = 250, 0.5
+_BATCH_RUNS, _BATCH_SECONDS = 125, 0.5
 _ALWAYS_READ, _READ_PER_RUN = 250, 20
 _SPOT_CHECKS = 20
 """How many other stored runs are asked whether the user's objective still gives their cost."""
@@ -33,6 +33,9 @@ class Ledger:
         """The experiment must be prepared. `records` asks for those of the reused runs."""
         self._store, self._experiment, self._reuse, self._wants_records = store, experiment, reuse, records
         self._waiting: list[tuple[Run, Entry]] = []
+        """Until the store has confirmed them. The first `_sent` of them are on their way."""
+        self._sent = 0
+        self._written_ids: Callable[[], list[str]] = list
         self._flushed = time.monotonic()
         self.runs: dict[str, Run] = {}
         """The runs reused or written so far, by key."""
@@ -61,23 +64,20 @@ class Ledger:
 
     def add(self, finished: Sequence[tuple[Run, Entry]]) -> None:
         self._waiting += finished
-        if len(self._waiting) >= _BATCH_RUNS or time.monotonic() - self._flushed > _BATCH_SECONDS:
-            self.flush()
+        unsent = len(self._waiting) - self._sent
+        if unsent >= _BATCH_RUNS or time.monotonic() - self._flushed > _BATCH_SECONDS:
+            self._await_write()
+            self._begin_write()
 
     def flush(self) -> None:
+        self._await_write()
         if self._waiting:
-            runs, entries = zip(*self._waiting, strict=True)
-            ids = self._store.write(self._experiment, entries, once=self._reuse)
-            for run, entry, run_id in zip(runs, entries, ids, strict=True):
-                shown = shown_part(entry.tags, dict.fromkeys(entry.curves, 0.0))
-                self.runs[run.key] = replace(run, id=run_id, shown=shown)
-            self._waiting = []
-        self._flushed = time.monotonic()
+            self._note_written(self._store.write(self._experiment, self._entries(), once=self._reuse))
 
     def save_pending(self) -> int:
         """Save what is waiting, in a hurry; return how many runs are safe."""
         if self._waiting:
-            self._store.keep(self._experiment, [entry for _, entry in self._waiting])
+            self._store.keep(self._experiment, self._entries())
         return len(self.runs.keys() | {run.key for run, _ in self._waiting})
 
     def settle(self) -> selection.Selection | None:
@@ -93,6 +93,27 @@ class Ledger:
         if few and self._store.local and not self._may_have_outdated():
             return None
         return selection.select(self._store, self._experiment)
+
+    def _entries(self) -> list[Entry]:
+        return [entry for _, entry in self._waiting]
+
+    def _begin_write(self) -> None:
+        if self._waiting:
+            self._written_ids = self._store.begin_write(self._experiment, self._entries(), once=self._reuse)
+            self._sent = len(self._waiting)
+        self._flushed = time.monotonic()
+
+    def _await_write(self) -> None:
+        if self._sent:
+            self._note_written(self._written_ids())
+
+    def _note_written(self, ids: Sequence[str]) -> None:
+        """`ids` are those of the first runs that wait."""
+        for (run, entry), run_id in zip(self._waiting, ids, strict=False):
+            shown = shown_part(entry.tags, dict.fromkeys(entry.curves, 0.0))
+            self.runs[run.key] = replace(run, id=run_id, shown=shown)
+        self._waiting, self._sent = self._waiting[len(ids) :], 0
+        self._flushed = time.monotonic()
 
     def _may_have_outdated(self) -> bool:
         own_inputs = {inputs.to_tag(run.inputs) for run in self.runs.values()} | {"[]"}

@@ -1,7 +1,7 @@
 """The interface between gdlab and a tracking store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -83,6 +83,13 @@ class Store(ABC):
         With `once`, an entry whose key another process has stored since `prepare` (and not as a
         failure) is skipped, and that run's id is returned.
         """
+
+    def begin_write(
+        self, experiment: str, entries: Sequence[Entry], *, once: bool
+    ) -> Callable[[], list[str]]:
+        """Like `write`, but it may go on in the background. Call the result before beginning another."""
+        ids = self.write(experiment, entries, once=once)
+        return lambda: ids
 
     @abstractmethod
     def keep(self, experiment: str, entries: Sequence[Entry]) -> None:

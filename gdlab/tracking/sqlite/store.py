@@ -4,7 +4,8 @@ import json
 import shutil
 import sqlite3
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,15 @@ from gdlab.tracking.sqlite.bulk import amend_runs, insert_runs, run_id_of
 from gdlab.tracking.sqlite.database import (
     LISTED,
     PATIENCE_SECONDS,
+    connect,
     explained,
     is_writable,
     shrink,
     transaction,
+    tune,
 )
 from gdlab.tracking.sqlite.deleting import delete_experiment, delete_runs
+from gdlab.tracking.sqlite.writer import WriterProcess
 from gdlab.tracking.store import ModelVersion, Store
 
 # CROSS JOIN fixes the order of the loops: SQLite has no statistics to choose one by.
@@ -38,6 +42,11 @@ _WHOLE_RUNS = f"""
 _NAMED = "SELECT experiment_id FROM experiments WHERE workspace = 'default' AND name = ?"
 _OLDEST_FIRST = "ORDER BY start_time, runs.rowid"
 _RUNS_PER_DELETION = 100
+_WORTH_A_PROCESS = 32
+"""A batch of so many runs takes about as long to write as a process takes to start."""
+
+Newcomers = dict[str, tuple[int, dict[str, str]]]
+"""For each prepared experiment: the last row looked at, and the runs stored since, by key."""
 
 
 class SqliteStore(Store):
@@ -51,8 +60,8 @@ class SqliteStore(Store):
         self._root = str(artifact_root(path))
         self._artifacts = folder_of(db, self._root, self._root)
         self._spool = spool_for(path)
-        # For each prepared experiment: the last row looked at, and the runs stored since, by key.
-        self._newcomers: dict[str, tuple[int, dict[str, str]]] = {}
+        self._newcomers: Newcomers = {}
+        self._writer: WriterProcess | None = None
         if is_writable(path):
             warn_of(self._spool.deliver(lambda each: self.write(each.experiment, each.entries, once=False)))
 
@@ -83,6 +92,7 @@ class SqliteStore(Store):
         self.tag_experiment(experiment, conventions.usage_tags(self._path))
         [(last_row,)] = self._query("SELECT coalesce(max(rowid), 0) FROM runs")
         self._newcomers[experiment] = (last_row, {})
+        self._stop_writer()  # It knows only the experiments that were prepared when it started.
 
     def experiment_tags(self, experiment: str) -> dict[str, str]:
         query = "SELECT key, value FROM experiment_tags WHERE experiment_id = ?"
@@ -115,7 +125,20 @@ class SqliteStore(Store):
     def write(self, experiment: str, entries: Sequence[Entry], *, once: bool) -> list[str]:
         return self._write(experiment, entries, once, PATIENCE_SECONDS)
 
+    def begin_write(
+        self, experiment: str, entries: Sequence[Entry], *, once: bool
+    ) -> Callable[[], list[str]]:
+        if len(entries) < _WORTH_A_PROCESS:
+            return super().begin_write(experiment, entries, once=once)
+        with explained(self._path):
+            writer = self._writer or WriterProcess(partial(_reopened, self._path, self._newcomers))
+        self._writer = writer
+        writer.send((experiment, entries, once))
+        # Whatever stopped the other process is met again here, where it can be reported.
+        return lambda: writer.answer() or self.write(experiment, entries, once=once)
+
     def keep(self, experiment: str, entries: Sequence[Entry]) -> None:
+        self._stop_writer()
         try:
             self._write(experiment, entries, once=True, patience=0.3)
         except StoreError:
@@ -190,7 +213,13 @@ class SqliteStore(Store):
         return notes
 
     def close(self) -> None:
+        self._stop_writer()
         self._db.close()
+
+    def _stop_writer(self) -> None:
+        if self._writer:
+            self._writer.kill()
+            self._writer = None
 
     def _query(self, query: str, *values: object) -> list[Any]:
         with explained(self._path):
@@ -298,3 +327,12 @@ class SqliteStore(Store):
             found.setdefault(key, run_id)
         self._newcomers[experiment] = (rows[-1][0] if rows else last_row, found)
         return found
+
+
+def _reopened(path: Path, newcomers: Newcomers) -> SqliteStore:
+    """The store, as the writer's process needs it."""
+    db = connect(path)
+    tune(db, path)
+    store = SqliteStore(db, path)
+    store._newcomers = newcomers
+    return store
