@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdlab.analysis.model import Model
 from gdlab.core.descent import history
 from gdlab.core.descent.solution import Solution
 from gdlab.core.types import Floats
@@ -16,6 +15,7 @@ from gdlab.data.dataset import Classes
 from gdlab.data.new_rows import encode_rows
 from gdlab.diagnosis import Diagnosis, diagnose
 from gdlab.errors import InputError
+from gdlab.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gdlab.analysis.model import Model
 from gdlab.core.types import Floats
 from gdlab.data import DatasetConfig, Encoding, encode_file
 from gdlab.data.config import File
 from gdlab.errors import InputError
+from gdlab.model import Model
 from gdlab.records.record import Record
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gdlab
-from gdlab.analysis import model as loader
-from gdlab.analysis.model import Model
+from gdlab import model as loader
 from gdlab.analysis.prediction import model_of
 from gdlab.digests import value_digest
+from gdlab.model import Model
 from gdlab.records import names
 from gdlab.records.record import Record
 from gdlab.records.run import Run

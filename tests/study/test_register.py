@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gdlab.analysis.model import REQUIREMENTS
+from gdlab.model import REQUIREMENTS
 from tests.command import answer, gdlab
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
