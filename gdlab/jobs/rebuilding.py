@@ -29,7 +29,7 @@ class Rebuilder:
     def unchanged(self, record: Record) -> Job:
         (job,) = self.jobs([(record.config, record)])
         for what in changes_since(record, job):
-            raise InputError(f"The {what} has changed since the run. Run it again for a full report.")
+            raise InputError(f"The {what} has changed since the run. Undo that, or make the run again.")
         return job
 
     def _config(self, recorded: Mapping[str, Any], record: Record | None) -> RunConfig:
