@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gdlab.errors import GdlabError, InputError
     from gdlab.estimators import GDClassifier, GDRegressor
     from gdlab.notebook.experiment import load
+    from gdlab.notebook.record import load_run
     from gdlab.result import Result
     from gdlab.solver import minimize, solve, solve_many
     from gdlab.study.api import run, sweep
@@ -29,6 +30,7 @@ __all__ = [
     "Result",
     "__version__",
     "load",
+    "load_run",
     "loss",
     "minimize",
     "objective",
@@ -47,6 +49,7 @@ _HOMES = {
     "errors": ["GdlabError", "InputError"],
     "estimators": ["GDClassifier", "GDRegressor"],
     "notebook.experiment": ["load"],
+    "notebook.record": ["load_run"],
     "result": ["Result"],
     "solver": ["minimize", "solve", "solve_many"],
     "study.api": ["run", "sweep"],

@@ -6,7 +6,7 @@ that defines it, and keep to the libraries in `REQUIREMENTS`.
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,11 +21,11 @@ from gdlab.data.tables.frames import as_table
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "polars", "psutil", "scipy")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """θ and `preprocessing` are a record's. The other two say how to read cells, as in `dataset`."""
 
-    theta: list[float]
+    theta: Floats
     preprocessing: Mapping[str, Any]
     na_values: list[str] = field(default_factory=list)
     decimal: str | None = None
@@ -38,9 +38,20 @@ class Model:
     def classes(self) -> list[Any] | None:
         return self.preprocessing.get("classes")
 
+    def to_json(self) -> str:
+        """For sparse data, only the non-zero θⱼ are listed."""
+        theta: list[float] | dict[str, Any]
+        if self.encoding.sparse:
+            at = np.flatnonzero(self.theta)
+            theta = {"size": len(self.theta), "indices": at.tolist(), "values": self.theta[at].tolist()}
+        else:
+            theta = self.theta.tolist()
+        content = {each.name: getattr(self, each.name) for each in fields(self)} | {"theta": theta}
+        return json.dumps(content, indent=None if self.encoding.sparse else 2)
+
     def apply(self, X: Floats) -> tuple[Floats, list[Any] | None]:
         """hθ(x) and, for a classifier, the class. A row with a missing number gives NaN, and None."""
-        z = hypothesis.predict(np.array(self.theta), X)
+        z = hypothesis.predict(self.theta, X)
         with np.errstate(all="ignore"):
             predictions = hypothesis.LINKS[self.preprocessing.get("link", "identity")](z)
         if not self.classes:
@@ -65,4 +76,9 @@ class Model:
 
 
 def _load_pyfunc(path: str) -> Model:
-    return Model(**json.loads(Path(path).read_bytes()))
+    content = json.loads(Path(path).read_bytes())
+    if isinstance(listed := content.pop("theta"), list):
+        return Model(np.array(listed), **content)
+    theta = np.zeros(listed["size"])
+    theta[listed["indices"]] = listed["values"]
+    return Model(theta, **content)

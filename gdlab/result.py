@@ -90,7 +90,7 @@ class Result(Solution):
             raise InputError("This run minimised a plain function, so it has no hypothesis to predict with.")
         if self.outcome == "diverged":
             raise InputError(f"This run diverged, so its θ predicts nothing. {self.diagnosis}")
-        model = Model(self.theta.tolist(), {"link": self.problem.loss.link, "classes": self.classes})
+        model = Model(self.theta, {"link": self.problem.loss.link, "classes": self.classes})
         return model.apply(encode_rows(self.encoding, X))
 
     # A problem is pickled without its rows, since workers get those apart.

@@ -27,8 +27,12 @@ def init_from(earlier: Earlier, problem: Problem) -> list[float]:
 
     Features go by name, and a new one starts at 0.
     """
-    if earlier.theta is None or earlier.outcome == "diverged":
+    if earlier.outcome in ("diverged", "failed"):
         raise InputError(f"init is a run that {earlier.outcome}, so it has no θ to start from.")
+    if earlier.theta is None:
+        raise InputError("That record leaves out its wide θ. Use init=gdlab.load_run(record.run_id).")
+    if len(earlier.theta) == problem.size and earlier.features == problem.names:  # No name need be made.
+        return list(problem.from_data_units(np.asarray(earlier.theta, dtype=np.float64)).tolist())
     theta = dict(zip(_names(earlier.features, len(earlier.theta)), earlier.theta, strict=True))
     names = _names(problem.names, problem.size)
     start = np.array([theta.pop(name, 0.0) for name in names])

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gdlab.core.types import Floats
 from gdlab.data import DatasetConfig, Encoding, encode_file
 from gdlab.data.config import File
 from gdlab.errors import InputError
 from gdlab.model import Model
+from gdlab.records.identity import SPARSE
 from gdlab.records.record import Record
+from gdlab.records.run import Run
 
 
 def model_of(record: Record) -> Model:
@@ -17,9 +21,10 @@ def model_of(record: Record) -> Model:
         raise InputError("That run minimised a plain function, so it has no hypothesis to predict with.")
     if record.outcome in ("diverged", "failed") or record.theta is None:
         raise InputError(f"That run {record.outcome}, so its θ predicts nothing. {record.diagnosis}")
+    theta = np.asarray(record.theta, dtype=np.float64)
     if (dataset := _file_dataset(record)) and isinstance(dataset.source, File):
-        return Model(record.theta, record.preprocessing, list(dataset.na_values), dataset.source.decimal)
-    return Model(record.theta, record.preprocessing)
+        return Model(theta, record.preprocessing, list(dataset.na_values), dataset.source.decimal)
+    return Model(theta, record.preprocessing)
 
 
 def predict(record: Record, typed: Sequence[str], file: Path | None) -> tuple[Floats, list[Any] | None]:
@@ -34,12 +39,14 @@ def predict(record: Record, typed: Sequence[str], file: Path | None) -> tuple[Fl
     return model.apply(encode_file(encoding, file, _file_dataset(record)))
 
 
-def doubts(record: Record) -> list[str]:
+def doubts(record: Record, run: Run) -> list[str]:
     """What to know before relying on the run's predictions."""
     notes = []
     if record.outcome != "converged":
         notes.append("This run did not converge" + (f": its gap is {record.gap:.2g}." if record.gap else "."))
-    if record.optimum_theta is None and record.gap is not None:
+    # Sparse data lacks θ* for other reasons too.
+    is_sparse = run.params.get(SPARSE) is True
+    if run.cause == "separable" if is_sparse else record.optimum_theta is None and record.gap is not None:
         notes.append(
             "This run's θ has no finite optimum, so its predictions may be too sure. Try it with l2."
         )

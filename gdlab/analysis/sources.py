@@ -10,10 +10,12 @@ from gdlab.core.descent.history import History
 from gdlab.errors import GdlabError
 from gdlab.records.record import Record
 from gdlab.records.run import Run
+from gdlab.records.wide import starts_from_run
 from gdlab.tracking import Store
 from gdlab.tracking.damage import damage_notes
 from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.lookup import read_history, read_record
+from gdlab.tracking.whole import read_whole_record
 
 if TYPE_CHECKING:
     from gdlab.jobs.job import Job
@@ -34,6 +36,10 @@ class Sources:
     def omissions(self) -> list[str]:
         return self._omissions + damage_notes("What needs these files is left out", self._damage)
 
+    def omit(self, reason: str) -> None:
+        if reason not in self._omissions:
+            self._omissions.append(reason)
+
     def history(self, run: Run) -> History | None:
         if run.id not in self._histories and run.outcome != "failed":
             self._histories[run.id] = None
@@ -46,12 +52,18 @@ class Sources:
             return read_record(self.store, run)
         return None
 
+    def whole_record(self, run: Run) -> Record | None:
+        with self._excusing("The fit is left out."):
+            return read_whole_record(self.store, run)
+        return None
+
     def job(self, run: Run) -> "Job | None":
         """As it was when it ran."""
         if run.id not in self._jobs and run.outcome != "failed":
             self._jobs[run.id] = None
             with self._excusing("Paths, theory and the fit need the data and code, and are left out."):
-                self._jobs[run.id] = self._rebuilder.unchanged(read_record(self.store, run))
+                read = read_whole_record if starts_from_run(run.params) else read_record
+                self._jobs[run.id] = self._rebuilder.unchanged(read(self.store, run))
         return self._jobs.get(run.id)
 
     @cached_property
@@ -67,5 +79,4 @@ class Sources:
         except DamagedFile as error:
             self._damage.append(error)
         except GdlabError as error:
-            if (omission := f"{consequence} {error}") not in self._omissions:
-                self._omissions.append(omission)
+            self.omit(f"{consequence} {error}")

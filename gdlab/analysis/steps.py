@@ -1,8 +1,8 @@
 """A stored run's first updates, made again one at a time, with all that went into each."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,10 @@ from gdlab.jobs.job import Job
 from gdlab.jobs.rebuilding import Rebuilder
 from gdlab.records.record import Record
 from gdlab.records.run import Run
+from gdlab.records.wide import is_wide, largest_positions, starts_from_run
 from gdlab.tracking import Store
 from gdlab.tracking.lookup import read_history
+from gdlab.tracking.whole import made_whole
 
 
 @dataclass(frozen=True)
@@ -44,48 +46,63 @@ class Step:
     """On those rows, before the update. For a rule, it is the one that the rule was given."""
     memory: Mapping[str, Floats] = field(default_factory=dict)
     """What the rule keeps, after the update."""
+    positions: Integers | None = None
+    """Those of a wide θ's values that are worth showing: the ones that this update moved most."""
 
 
 @dataclass(frozen=True)
 class Replay:
     job: Job
-    steps: list[Step]
-    """The start comes first."""
+    steps: Iterator[Step]
+    """The start comes first. Each is made when it is asked for, since a wide one takes megabytes."""
     notes: list[str]
+    """Complete once all steps are made."""
 
 
 def replayed(store: Store, run: Run, record: Record, count: int, data: Path | None, trust: bool) -> Replay:
     """The NumPy engines make the updates, since they can be watched. The history confirms them."""
     if run.outcome == "failed":
         raise InputError(f"Run {run.id[:8]} failed, so it has no updates to show.")
-    job, history, notes = Rebuilder(data, trust).unchanged(record), read_history(store, run), []
+    record = made_whole(record, store, run) if starts_from_run(record.config) else record
+    job, notes = Rebuilder(data, trust).unchanged(record), list[str]()
+    steps = _confirmed(
+        _steps(job, run.metrics["epochs_run"], count, notes), job, read_history(store, run), notes
+    )
+    return Replay(job, steps, notes)
+
+
+def _steps(job: Job, epochs: float, count: int, notes: list[str]) -> Iterator[Step]:
     problem, plan = job.problem, job.plan
     watched = _WatchedRule if isinstance(plan.method, UpdateRule) else _WatchedMethod
+    before = np.zeros(problem.size)
     with plan.seeded(0):
-        made = takewhile(lambda step: step.epoch <= run.metrics["epochs_run"], watched(problem, plan).steps())
-        steps = [Step(0, 0.0, plan.start), *islice(made, count)]
-    if len(steps) <= count:
-        notes.append(f"The run made only {counted(len(steps) - 1, 'update')}.")
+        made = takewhile(lambda step: step.epoch <= epochs, watched(problem, plan).steps())
+        for step in chain([Step(0, 0.0, plan.start)], islice(made, count)):
+            if is_wide(problem):
+                with np.errstate(all="ignore"):
+                    step = replace(step, positions=largest_positions(step.theta - before, problem.intercept))
+                before = step.theta.copy()
+            yield step
+    if step.update < count:
+        notes.append(f"The run made only {counted(step.update, 'update')}.")
     if plan.random_code:
         notes.append(
             "The run's code draws random numbers, so these updates may not be the ones that it made."
         )
-    with np.errstate(all="ignore"):
-        update = _first_difference(steps, problem, history)
-    if update:
-        notes.append(f"By update {update:,}, θ here differs from the recorded one.")
-    return Replay(job, steps, notes)
 
 
-def _first_difference(steps: list[Step], problem: Problem, history: History) -> int | None:
-    """The first update at which θ is not, but for rounding, the one that was recorded."""
-    for update, recorded in zip(history.update.tolist(), history.theta, strict=True):
-        if update >= len(steps):
-            break
-        theta = problem.to_data_units(steps[update].theta)
-        if np.abs(theta[: len(recorded)] - recorded).max() > 1e-6 * np.abs(theta).max():
-            return int(update)
-    return None
+def _confirmed(steps: Iterator[Step], job: Job, history: History, notes: list[str]) -> Iterator[Step]:
+    """It notes the first update at which θ is not, but for rounding, the one that was recorded."""
+    recorded, first = dict(zip(history.update.tolist(), history.theta, strict=True)), None
+    for step in steps:
+        if first is None and (then := recorded.get(step.update)) is not None:
+            with np.errstate(all="ignore"):
+                theta = job.problem.to_data_units(step.theta)
+                if np.abs(theta[: len(then)] - then).max() > 1e-6 * np.abs(theta).max():
+                    first = step.update
+        yield step
+    if first:
+        notes.append(f"By update {first:,}, θ here differs from the recorded one.")
 
 
 class _WatchedRule(NumpyEngine):

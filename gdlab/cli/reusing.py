@@ -106,11 +106,13 @@ def predict(
 
         from gdlab.analysis import exports, prediction
         from gdlab.tracking import lookup, open_store
+        from gdlab.tracking.whole import read_whole_record
 
         with open_store(uri, create=False) as store:
-            stored = lookup.read_record(store, lookup.find_run(store, run))
+            found = lookup.find_run(store, run)
+            stored = read_whole_record(store, found)
         predictions, classes = prediction.predict(stored, values or [], file)
-    for note in prediction.doubts(stored):
+    for note in prediction.doubts(stored, found):
         notice(note)
     if any(re.search(r"=\s*[-+.\d]+,[\d.,]+$", value) for value in values or []):
         notice("A comma is read as part of one number. For several rows, use --input FILE.")
@@ -148,7 +150,7 @@ def register(
         with open_store(uri, create=False) as store:
             found = lookup.find_run(store, run)
             record, version = registering.register(store, found, name)
-    for note in prediction.doubts(record):
+    for note in prediction.doubts(record, found):
         notice(note)
     if found.params.get("dataset.folds"):
         notice("This run held out one fold. For a model of all the rows, run it with dataset.folds=0.")

@@ -10,7 +10,10 @@ from gdlab.analysis import caveats, exports, leaderboard, markup
 from gdlab.analysis.ranking import Board, Ranking
 from gdlab.analysis.summary import SCORE_IN_WORDS, Summary
 from gdlab.cli.terminal import notice, printable, say, say_table
+from gdlab.records.names import THETA_FILE
 from gdlab.records.record import Record, scores_text
+from gdlab.records.theta_table import theta_table, whole_theta_call
+from gdlab.records.wide import parameter_names
 
 if TYPE_CHECKING:
     from gdlab.study.inspection import Inspection
@@ -33,12 +36,16 @@ def show_run(record: Record, title: str) -> None:
     say(record.verdict, _STYLES[record.outcome] if asked else "bold")
     if record.diagnosis:
         say(record.diagnosis)
-    if record.theta is not None:
+    if table := theta_table(record):
         say()
-        columns = {"θ": record.theta, "θ*": record.optimum_theta}
-        if record.preprocessing:
-            columns["θ, normalised"] = record.theta_normalized
-        _show_thetas(_parameter_names(record.features, len(record.theta)), columns)
+        show_thetas(table.names, table.columns)
+        if record.wide:
+            where = (
+                f" {whole_theta_call(record.run_id)} gives all, from the run's {THETA_FILE}."
+                if record.run_id
+                else ""
+            )
+            say(f"  These are the largest of {table.size:,} values.{where}", "dim")
         say()
         numbers = {"J": record.cost, "J*": record.optimum_cost, "validation J": record.val_cost}
         words = [f"{name} = {value:.9g}" for name, value in numbers.items() if value is not None]
@@ -146,10 +153,14 @@ def show_inspection(found: "Inspection") -> None:
         columns = {
             name: [*blank, *values] for name, values in (("mean", found.mean), ("std", found.std)) if values
         }
-        _show_thetas(
-            _parameter_names(found.features, len(found.features) + found.intercept),
+        show_thetas(
+            parameter_names(found.features, len(found.features) + found.intercept),
             {**columns, "θ*": found.optimum_theta},
         )
+    if found.wide and (largest := found.wide["largest"]):
+        say()
+        show_thetas(largest["features"], {"θ*": largest["optimum_theta"]})
+        say(f"  These are the largest of {found.wide['size']:,} values.", "dim")
     facts = [("J*", "unknown" if found.optimum_cost is None else f"{found.optimum_cost:.9g}")]
     facts += zip(("At θ*", ""), scores_text(found.optimum_scores), strict=False)
     if found.rank is not None:
@@ -228,11 +239,7 @@ def _epochs(count: int | None, tol: float) -> str:
     )
 
 
-def _parameter_names(features: Sequence[str], size: int) -> list[str]:
-    return ["(intercept)"] * (size - len(features)) + list(features)
-
-
-def _show_thetas(names: Sequence[str], columns: Mapping[str, Sequence[float | None] | None]) -> None:
+def show_thetas(names: Sequence[str], columns: Mapping[str, Sequence[float | None] | None]) -> None:
     present = {heading: values for heading, values in columns.items() if values is not None}
     rows = [
         [name, *("" if values[j] is None else f"{values[j]:.9g}" for values in present.values())]

@@ -5,7 +5,8 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from gdlab.notebook.table import result_label, result_verdict
-from gdlab.records.record import Record
+from gdlab.records.record import MOST_THETAS, Record
+from gdlab.records.wide import is_wide
 from gdlab.report.figures.canvas import encode
 from gdlab.report.figures.layout import WIDE
 from gdlab.report.figures.progress import run_chart
@@ -17,7 +18,8 @@ def result_figure(result: Result) -> Figure:
     record = Record(
         result.outcome,
         config={},
-        features=list(result.features),
+        features=result.features[: MOST_THETAS + 1],
+        wide={"size": result.problem.size} if is_wide(result.problem) else None,
         alpha=result.alpha,
         optimum_cost=result.optimum_cost,
         verdict=result_verdict(result),

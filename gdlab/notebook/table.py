@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 from gdlab.records.record import scores_text, verdict
+from gdlab.records.wide import is_wide, largest_positions, parameter_names
 from gdlab.result import Result
 
 _MOST_ROWS = 12
@@ -11,14 +12,19 @@ _MOST_ROWS = 12
 
 def result_table(result: Result) -> str:
     """The verdict, θ beside θ*, J beside J*, the scores and the diagnosis."""
-    names = ["(intercept)"] * result.problem.intercept + list(result.features)
+    problem, wide = result.problem, is_wide(result.problem)
+    positions: list[int] = list(range(min(problem.size, _MOST_ROWS)))
+    if wide:
+        positions = largest_positions(result.theta_optimized, problem.intercept, _MOST_ROWS).tolist()
     columns = {"θ": result.theta, "θ*": result.optimum_theta}
     known = {heading: values for heading, values in columns.items() if values is not None}
     rows = [_row("th", ["", *known])]
-    for index, name in enumerate(names[:_MOST_ROWS]):
+    for index, name in zip(positions, parameter_names(problem.names, problem.size, positions), strict=True):
         rows.append(_row("td", [name, *(f"{values[index]:.6g}" for values in known.values())]))
-    if len(names) > _MOST_ROWS:
-        rows.append(_row("td", [f"{len(names) - _MOST_ROWS:,} more", *"…" * len(known)]))
+    if problem.size > _MOST_ROWS:
+        rows.append(
+            _row("td", [f"{problem.size - _MOST_ROWS:,} {'smaller' if wide else 'more'}", *"…" * len(known)])
+        )
 
     measures = {"J": result.cost, "J*": result.optimum_cost}
     ending = [f"{name} = {value:.6g}" for name, value in measures.items() if value is not None]

@@ -3,7 +3,10 @@
 import re
 
 from gdlab.records.entry import ID_DIGITS
+from gdlab.records.names import THETA_FILE
+from gdlab.records.record import WIDE_FORMAT
 from gdlab.records.run import Run
+from gdlab.records.theta_table import whole_theta_call
 
 # Markup, the underscores that can start an emphasis, and what would turn an address into a link
 _ACTIVE = re.compile(
@@ -16,6 +19,8 @@ def description(run: Run) -> str:
     commands = f"`gdlab reproduce {short}` runs it again and checks the result."
     if run.outcome != "failed":
         commands += f" `gdlab report {short}` draws its figures."
+    if run.outcome != "failed" and run.format == WIDE_FORMAT:
+        commands += f" θ is in the artifact `{THETA_FILE}`: `{whole_theta_call(run.id)}` reads it."
     verdict = f"**{run.verdict}** {as_markdown(run.diagnosis or '')}".strip()
     return f"{verdict}\n\n{commands}"
 

@@ -55,7 +55,7 @@ def write(path: Path, manifest: Manifest, members: Mapping[str, bytes | Path]) -
                     archive.write(content, name)
                 else:
                     archive.writestr(name, content)
-        if not _grows_too_much(archive, path):  # Or it would be refused.
+        if not grows_too_much(archive, path.stat().st_size):  # Or it would be refused.
             return
 
 
@@ -98,7 +98,7 @@ def _validate_members(archive: ZipFile, path: Path, top: Path) -> None:
     if MANIFEST not in archive.namelist():
         raise InputError(f"{path} is not from `gdlab export`: it has no {MANIFEST}.")
     size = f"It would unpack to {_unpacked_size(archive) / 1e9:,.1f} GB"
-    if _grows_too_much(archive, path):
+    if grows_too_much(archive, path.stat().st_size):
         raise InputError(f"{path} is refused. {size}, over {_MOST_GROWTH} times its size, as no export does.")
     if _unpacked_size(archive) > shutil.disk_usage(top).free:
         raise InputError(f"{path} is too large. {size}: point TMPDIR at a folder with that much room.")
@@ -126,8 +126,8 @@ def _unpacked_size(archive: ZipFile) -> int:
     return sum(member.file_size + _BLOCK * (1 + member.filename.count("/")) for member in archive.infolist())
 
 
-def _grows_too_much(archive: ZipFile, path: Path) -> bool:
-    return _unpacked_size(archive) > max(_ALWAYS_UNPACKED, _MOST_GROWTH * path.stat().st_size)
+def grows_too_much(archive: ZipFile, packed_size: int) -> bool:
+    return _unpacked_size(archive) > max(_ALWAYS_UNPACKED, _MOST_GROWTH * packed_size)
 
 
 def _manifest(content: bytes, path: Path) -> Manifest:

@@ -17,8 +17,9 @@ MOST_CURVE_POINTS = 300
 
 
 def theta_metrics(record: Record) -> dict[str, float]:
-    theta = record.theta or []
-    features = ["intercept"] * (len(theta) - len(record.features)) + record.features[:MOST_THETAS]
+    """A wide run has none: its first values say little, and its largest would be new columns in each run."""
+    theta = [] if record.theta is None else record.theta
+    features = ["intercept"] * (len(theta) - len(record.features)) + [*record.features[:MOST_THETAS]]
     keys = _theta_keys(tuple(features[:MOST_THETAS]))
     return {key: x for key, x in zip(keys, theta, strict=False) if x is not None and math.isfinite(x)}
 

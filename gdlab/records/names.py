@@ -5,6 +5,7 @@ import re
 # A run's files
 CONFIG_FILE, RESULT_FILE, HISTORY_FILE, FIGURE_FILE = "config.yaml", "result.json", "history.csv", "run.png"
 RECORD_FILES = (CONFIG_FILE, RESULT_FILE, HISTORY_FILE)
+THETA_FILE = "theta.npz"
 MODEL_FOLDER = "model"
 
 # A run's tags: its identity

@@ -1,15 +1,19 @@
 """A run's `result.json`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import orjson
 
 from gdlab.errors import InputError
 from gdlab.records.names import RESULT_FILE
 
-FORMAT = 2
+if TYPE_CHECKING:
+    from gdlab.core.types import Floats
+
+FORMAT, WIDE_FORMAT = 2, 3
+"""Only wide runs get format 3, so that an older gdlab still reads experiments without them."""
 _SCORES = {"r2": "R²", "rmse": "RMSE", "accuracy": "accuracy", "auc": "AUC", "deviance": "deviance"}
 MOST_THETAS = 32
 """How many of θ's values get a metric and a column of the history."""
@@ -21,13 +25,16 @@ class Record:
 
     outcome: str
     config: dict[str, Any]
-    features: list[str]
+    features: Sequence[str]
     alpha: float
     run_id: str | None = None
     reused: bool = False
-    theta: list[float] | None = None
+    theta: "list[float] | Floats | None" = None
     theta_normalized: list[float] | None = None
     optimum_theta: list[float] | None = None
+    wide: dict[str, Any] | None = None
+    """On wide sparse data, in place of those three: θ's `size`, its `nonzeros`, its `largest` values, and
+    the `artifact` that holds all, which `gdlab.load_run` reads. The features are then only the history's."""
     theta_error: float | None = None
     cost: float | None = None
     optimum_cost: float | None = None
@@ -55,7 +62,8 @@ class Record:
     format: int = FORMAT
 
     def to_json(self) -> bytes:
-        content = {key: value for key, value in vars(self).items() if key not in ("run_id", "reused")}
+        left_out = ("run_id", "reused") if self.wide else ("run_id", "reused", "wide")
+        content = {key: value for key, value in vars(self).items() if key not in left_out}
         return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
     @classmethod
@@ -63,7 +71,7 @@ class Record:
         try:
             values = orjson.loads(content)
             validate_format(values["format"], source)
-            for name in ("config", "preprocessing", "data", "code", "versions"):
+            for name in ("config", "preprocessing", "data", "code", "versions", "wide"):
                 if not isinstance(values.get(name) or (None if name == "config" else {}), dict):
                     raise TypeError(f"its '{name}' is not a mapping")
             record = cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
@@ -74,7 +82,7 @@ class Record:
         return record
 
 
-def validate_format(number: object, source: str, kind: str = "record", newest: int = FORMAT) -> int:
+def validate_format(number: object, source: str, kind: str = "record", newest: int = WIDE_FORMAT) -> int:
     if str(number) not in map(str, range(1, newest + 1)):
         raise InputError(
             f"{source} has {kind} format {number}; this gdlab reads up to format {newest}. Upgrade gdlab."

@@ -12,7 +12,8 @@ from gdlab.analysis.sources import Sources
 from gdlab.core.step_size import Limit
 from gdlab.data import DatasetConfig, DatasetLoader
 from gdlab.jobs.job import Job
-from gdlab.records.record import Record
+from gdlab.records.record import MOST_THETAS, WIDE_FORMAT, Record
+from gdlab.records.run import Run
 from gdlab.report.curves import curves_of
 from gdlab.report.figures.alpha import alpha_chart
 from gdlab.report.figures.canvas import INK, Chart
@@ -76,10 +77,11 @@ def run_charts(series: Series, record: Record, sources: Sources, view: View = BY
     def fit() -> Chart | None:
         job = sources.job(run)
         found = fit_of(job) if job and run.outcome != "diverged" else None
-        return found.chart(np.array(record.theta)) if found else None
+        whole = sources.whole_record(run) if found else None
+        return found.chart(np.array(whole.theta)) if found and whole else None
 
     def paths() -> Chart | None:
-        if (job := sources.job(run)) is None:
+        if not _has_path(run, sources) or (job := sources.job(run)) is None:
             return None
         theta_paths, remark = [path_of(series, job, history)], ""
         if theta_paths[0].noisy:
@@ -107,11 +109,20 @@ def paths_of(all_series: Sequence[Series], sources: Sources, raw: bool) -> tuple
         (series, job, history)
         for series in all_series
         if series.standing.params.get("dataset.normalize", True) is not raw
+        if _has_path(series.standing.typical, sources)
         if (job := sources.job(series.standing.typical))
         if (history := sources.history(series.standing.typical))
     ]
     hidden = [series for series, job, _ in found if job.plan.noisy][2:-1]  # More would be one tangle.
     return (found[0][1], [path_of(*each) for each in found if each[0] not in hidden]) if found else None
+
+
+def _has_path(run: Run, sources: Sources) -> bool:
+    if run.format == WIDE_FORMAT:
+        sources.omit(
+            f"θ's path is left out: on wide sparse data, a run keeps only {MOST_THETAS} values of it."
+        )
+    return run.format != WIDE_FORMAT
 
 
 def _paths(all_series: Sequence[Series], sources: Sources, raw: bool) -> Chart | None:

@@ -2,22 +2,20 @@
 
 from gdlab.records.record import Record
 from gdlab.records.run import Run
+from gdlab.records.theta_table import theta_table, whole_theta_call
 from gdlab.report.figures.scales import number
 from gdlab.report.page import MOST_ROWS, Listing, Row, top_rows
 
 
 def theta_listing(title: str, run: Run, record: Record, most: int = MOST_ROWS) -> Listing | None:
-    if record.theta is None:
+    if (table := theta_table(record)) is None:
         return None
-    columns = {
-        "θ": record.theta,
-        "θ*": record.optimum_theta,
-        "θ, normalised": record.theta_normalized if record.preprocessing else None,
-    }
-    known = {heading: values[:most] for heading, values in columns.items() if values}
-    names = ["(intercept)"] * (len(record.theta) - len(record.features)) + record.features
+    names, columns = table.names[:most], [values[:most] for values in table.columns.values()]
     rows = [
-        Row([name, *(number(value, 7) for value in values)], prominent=index < top_rows(len(names)))
-        for index, (name, *values) in enumerate(zip(names[:most], *known.values(), strict=True))
+        Row([name, *(number(value, 7) for value in values)], prominent=index < top_rows(len(table.names)))
+        for index, (name, *values) in enumerate(zip(names, *columns, strict=True))
     ]
-    return Listing(title, ["", *known], rows, len(names) - len(rows), f"gdlab reproduce {run.id[:8]} --json")
+    command = f"gdlab reproduce {run.id[:8]} --json"
+    if record.wide:
+        title, command = f"{title}: the largest", whole_theta_call(run.id)
+    return Listing(title, ["", *table.columns], rows, table.size - len(rows), command)

@@ -20,6 +20,7 @@ from gdlab.tracking import Store, lookup
 from gdlab.tracking.damage import damage_notes
 from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.files import draft_of, publish
+from gdlab.tracking.whole import made_whole
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def export(store: Store, target: str | None, output: Path, choices: Choices) -> 
         try:
             record, history = lookup.read_record(store, run), store.read_artifact(run.id, names.HISTORY_FILE)
             lookup.parse_history(history, run)
+            made_whole(record, store, run)  # To find damage
         except DamagedFile as error:
             damage.append(error)
             continue
@@ -67,6 +69,8 @@ def export(store: Store, target: str | None, output: Path, choices: Choices) -> 
         record = replace(record, config=config, data=record.data and record.data | {"path": None})
         contents = zip(names.RECORD_FILES, (to_yaml(config).encode(), record.to_json(), history), strict=True)
         members |= {f"{RUNS}/{run.id}/{name}": content for name, content in contents}
+        if record.wide:
+            members[f"{RUNS}/{run.id}/{names.THETA_FILE}"] = store.read_artifact(run.id, names.THETA_FILE)
         packed[run.id] = files.data_member(run)
         variables |= needed
     if not packed:

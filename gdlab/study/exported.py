@@ -14,6 +14,7 @@ from gdlab.records import export_file, names
 from gdlab.records.export_file import RUNS, Manifest
 from gdlab.records.history_file import history_from_csv
 from gdlab.records.record import Record
+from gdlab.records.theta_file import whole_record
 from gdlab.study.progress import Progress
 
 
@@ -25,6 +26,9 @@ class ExportedRun:
 
     def history(self) -> History:
         return history_from_csv(*_member(self.top, self.id, names.HISTORY_FILE))
+
+    def whole(self, record: Record) -> Record:
+        return whole_record(record, *_member(self.top, self.id, names.THETA_FILE)) if record.wide else record
 
 
 @contextmanager

@@ -11,6 +11,12 @@ from gdlab.core.problems.scores import scores
 from gdlab.diagnosis import conditioning, theory
 from gdlab.jobs.loading import ProblemLoader
 from gdlab.jobs.stored_start import with_stored_starts
+from gdlab.records.wide import is_wide, largest
+
+_LEFT_OUT = (
+    "The rank, the condition number, the best α and the epochs to expect are left out:"
+    " they need an n × n matrix, which is not built for sparse data."
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Inspection:
     alpha: float
     """The α that these settings run with."""
     tol: float
+    wide: dict[str, Any] | None = None
+    """On wide sparse data, in place of the features and θ*: its `size` and its `largest` values."""
     source: str | None = None
     target: str | None = None
     notes: list[str] | None = None
@@ -60,16 +68,20 @@ def inspect(config: RunConfig) -> Inspection:
     plan, tol = make_plan(config.settings, problem), config.settings.usual_tol
     known: dict[str, Any] = {
         "name": loaded.name,
-        "features": list(problem.names),
-        "optimum_theta": None if problem.optimum is None else problem.to_data_units(problem.optimum).tolist(),
+        **_optimum(problem),
         "optimum_cost": problem.optimum_cost,
         "optimizer": plan.settings.optimizer.name,
         "alpha": plan.alpha,
         "tol": tol,
     }
-    if data is None or (squares := problem.least_squares) is None:
+    if data is None:
         return Inspection(**known)
-    limit = plan.alpha_limit(problem)
+    limit, notes = plan.alpha_limit(problem), [*data.notes, *conditioning.remarks(problem)]
+    if squares := problem.least_squares:
+        scaling = squares.factor.scaling
+        known |= {"mean": scaling.mean.tolist(), "std": scaling.std.tolist(), "rank": squares.rank}
+    else:
+        notes.append(_LEFT_OUT)
     return Inspection(
         **known,
         **(
@@ -79,18 +91,23 @@ def inspect(config: RunConfig) -> Inspection:
         ),
         source=data.source,
         target=data.target,
-        notes=[*data.notes, *conditioning.remarks(problem)],
+        notes=notes,
         rows=problem.m,
         held_out=data.held_out,
         intercept=problem.intercept,
-        mean=squares.factor.scaling.mean.tolist(),
-        std=squares.factor.scaling.std.tolist(),
-        rank=squares.rank,
         optimum_scores=None if problem.optimum is None else scores(problem, problem.optimum),
         batch_size=plan.batching.batch_size,
         alpha_limit=limit.alpha if limit else None,
         alpha_limit_is_exact=limit.exact if limit else None,
     )
+
+
+def _optimum(problem: Problem) -> dict[str, Any]:
+    theta = None if problem.optimum is None else problem.to_data_units(problem.optimum)
+    if not is_wide(problem):
+        return {"features": list(problem.names), "optimum_theta": None if theta is None else theta.tolist()}
+    found = None if problem.optimum is None else largest(problem, problem.optimum, {"optimum_theta": theta})
+    return {"features": [], "optimum_theta": None, "wide": {"size": problem.size, "largest": found}}
 
 
 def _by_theory(quadratic: Quadratic, problem: Problem, plan: Plan, tol: float) -> dict[str, Any]:

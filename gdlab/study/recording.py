@@ -16,6 +16,7 @@ import numpy as np
 from gdlab.config.files import to_yaml
 from gdlab.core.descent.history import History
 from gdlab.core.descent.solution import Solution
+from gdlab.core.types import Floats
 from gdlab.diagnosis import Diagnosis
 from gdlab.jobs.job import Job
 from gdlab.records import names
@@ -24,18 +25,21 @@ from gdlab.records.entry import DatasetInput, Entry
 from gdlab.records.history_file import history_to_csv
 from gdlab.records.labels import subject_name
 from gdlab.records.metrics import curves, epoch_curve, theta_metrics
-from gdlab.records.record import Record, verdict
+from gdlab.records.record import WIDE_FORMAT, Record, verdict
 from gdlab.records.run import Run
+from gdlab.records.theta_file import theta_to_npz
 from gdlab.records.values import to_param
+from gdlab.records.wide import is_wide, largest, starts_from_run
 from gdlab.study.parallel.worker import Failure
 from gdlab.version import __version__
 
 
 def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | None) -> Record:
-    problem, data = job.problem, job.loaded.data
+    problem, data, wide = job.problem, job.loaded.data, is_wide(job.problem)
+    features = problem.values_in_history - problem.intercept
     known: dict[str, Any] = {
         "config": dict(job.config.tree),
-        "features": list(problem.names),
+        "features": list(problem.names[:features]),
         "alpha": job.plan.alpha,
         "optimum_cost": problem.optimum_cost,
         "code": job.code_digests,
@@ -54,22 +58,31 @@ def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | N
             "target": data.target,
             "encoding": data.encoding,
             "intercept": problem.intercept,
-            "mean": problem.examples.normalization.mean.tolist(),
-            "std": problem.examples.normalization.std.tolist(),
+            "mean": problem.examples.normalization.mean[:features].tolist(),
+            "std": problem.examples.normalization.std[:features].tolist(),
         }
         if problem.loss and (problem.loss.link != "identity" or problem.loss.target == "classes"):
             classes = data.classes if problem.loss.target == "classes" else None
             known["preprocessing"] |= {"link": problem.loss.link, "classes": classes and list(classes)}
+    if wide:
+        del known["preprocessing"]["encoding"]  # It may name a million levels.
+        known |= {"format": WIDE_FORMAT, "wide": {"size": problem.size, "artifact": names.THETA_FILE}}
     if isinstance(solution, Failure):
         message, trace = map(job.config.without_secrets, (solution.message, solution.traceback or ""))
         return Record("failed", verdict="Failed.", diagnosis=message, traceback=trace or None, **known)
 
-    history, optimum, convergence = solution.history, solution.optimum_theta, solution.convergence
+    history, convergence = solution.history, solution.convergence
+    thetas = {name: getattr(solution, name) for name in ("theta", "theta_normalized", "optimum_theta")}
+    if wide:
+        known["wide"] |= {
+            "nonzeros": int(np.count_nonzero(thetas["theta"])),
+            "largest": largest(problem, solution.theta_optimized, thetas),
+            "theta": thetas["theta"],
+        }
+    else:
+        known |= {name: values.tolist() for name, values in thetas.items() if values is not None}
     return Record(
         solution.outcome,
-        theta=solution.theta.tolist(),
-        theta_normalized=solution.theta_normalized.tolist(),
-        optimum_theta=None if optimum is None else optimum.tolist(),
         theta_error=solution.theta_error,
         cost=solution.cost,
         val_cost=None if history.val_cost is None else float(history.val_cost[-1]),
@@ -121,11 +134,15 @@ def make_run(
         noisy=job.plan.noisy,
         stops_early=job.plan.goal.stops_early,
         inputs=job.inputs,
+        format=record.format,
     )
 
 
 def make_entry(job: Job, run: Run, record: Record, history: History | None, *, with_epochs: bool) -> Entry:
+    theta = take_theta(record)
     artifacts = {names.CONFIG_FILE: to_yaml(record.config).encode(), names.RESULT_FILE: record.to_json()}
+    if record.wide:
+        artifacts[names.THETA_FILE] = _theta_file(job, theta)
     all_curves = {}
     if history is not None:
         artifacts[names.HISTORY_FILE] = history_to_csv(history)
@@ -148,6 +165,20 @@ def make_entry(job: Job, run: Run, record: Record, history: History | None, *, w
         curves=all_curves,
         artifacts=artifacts,
         dataset=_dataset(job),
+    )
+
+
+def take_theta(record: Record) -> Floats | None:
+    """A new wide record carries θ only until it is stored, since a sweep may keep many records."""
+    return record.wide.pop("theta", None) if record.wide else None
+
+
+def _theta_file(job: Job, theta: Floats | None) -> bytes:
+    """A failed run has no θ, but needs its start in order to be reproduced."""
+    assert job.loaded.data
+    start = job.plan.start if starts_from_run(job.config.tree) else None
+    return theta_to_npz(
+        np.zeros(job.problem.size) if theta is None else theta, job.loaded.data.encoding, start
     )
 
 

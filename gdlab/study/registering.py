@@ -1,10 +1,8 @@
 """Log a run as an MLflow model, and register it."""
 
 import ast
-import json
 import re
 import warnings
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,17 +15,18 @@ from gdlab.model import Model
 from gdlab.records import names
 from gdlab.records.record import Record
 from gdlab.records.run import Run
-from gdlab.tracking import Store, lookup
+from gdlab.tracking import Store
 from gdlab.tracking.environment import configure_mlflow
 from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.registry import Registry
+from gdlab.tracking.whole import read_whole_record
 
 _MANIFEST = f"{names.MODEL_FOLDER}/MLmodel"
 
 
 def register(store: Store, run: Run, name: str | None) -> tuple[Record, int | None]:
     """The run's record and, given a name, the version under it. A model that is logged is never changed."""
-    record = lookup.read_record(store, run)
+    record = read_whole_record(store, run)
     model = model_of(record)
     try:
         store.read_artifact(run.id, _MANIFEST)
@@ -56,7 +55,7 @@ def _model_files(model: Model, run: Run) -> dict[str, bytes]:
     # MLflow would warn that there is no input example. One would be a row of the user's data.
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         data, folder = Path(scratch, "model.json"), Path(scratch, names.MODEL_FOLDER)
-        data.write_text(json.dumps(asdict(model), indent=2))
+        data.write_text(model.to_json())
         package = _copy_code(Path(scratch))
         mlflow.pyfunc.save_model(
             folder,

@@ -1,8 +1,9 @@
 """Run a record again and compare."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal
@@ -24,14 +25,17 @@ from gdlab.records import names
 from gdlab.records.history_file import history_from_csv
 from gdlab.records.record import MOST_THETAS, Record
 from gdlab.records.run import Run
+from gdlab.records.theta_file import whole_record
 from gdlab.records.values import for_json
+from gdlab.records.wide import starts_from_run
 from gdlab.study.exported import ExportedRun, open_export
 from gdlab.study.parallel.executor import Executor
 from gdlab.study.parallel.worker import Failure
 from gdlab.study.progress import Progress
-from gdlab.study.recording import make_record
+from gdlab.study.recording import make_record, take_theta
 from gdlab.tracking import Store, lookup, open_store
 from gdlab.tracking.errors import DamagedFile
+from gdlab.tracking.whole import made_whole
 
 TOLERANCE = 1e-9
 """Relative to each quantity's largest size in the run."""
@@ -46,6 +50,13 @@ class Original:
     config: dict[str, Any]
     record: Record | None = None
     history: History | None = None
+    read_whole: Callable[[Record], Record] = lambda record: record
+    """A wide run's θ is read when it is needed, since a thousand of them may not fit in memory."""
+
+    def runnable(self) -> tuple[dict[str, Any], Record | None]:
+        """What a job is rebuilt from."""
+        record = self.record
+        return self.config, self.read_whole(record) if record and starts_from_run(self.config) else record
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,7 @@ def reproduce(
             batches = zip(repeat(Rebuilder(data, trust)), _from_store(store, target, damage))
         executor = Executor(Parallelism(), resources, progress)
         for rebuilder, originals in batches:
-            jobs = rebuilder.jobs([(original.config, original.record) for original in originals])
+            jobs = rebuilder.jobs([original.runnable() for original in originals])
             compile_users_rules(jobs)
             comparisons += _run_again(originals, jobs, executor, progress)
     return comparisons, damage
@@ -111,9 +122,17 @@ def _from_file(path: Path) -> Original:
             {key: value for key, value in config.items() if key not in (*harness.KEYS, "hydra")},
             Record.from_json(result.read_bytes(), str(result)) if result.exists() else None,
             history_from_csv(history.read_bytes(), str(history)) if history.exists() else None,
+            partial(_whole_from_file, path.with_name(names.THETA_FILE)),
         )
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _whole_from_file(path: Path, record: Record) -> Record:
+    try:
+        return whole_record(record, path.read_bytes(), str(path)) if record.wide else record
+    except OSError as error:
+        raise InputError(f"Cannot read {path}, which holds the run's θ: {error.strerror}.") from error
 
 
 def _from_export(
@@ -123,7 +142,10 @@ def _from_export(
         rebuilder = Rebuilder(data, trust)
         for start in range(0, len(runs), _RUNS_AT_ONCE):
             batch = runs[start : start + _RUNS_AT_ONCE]
-            yield rebuilder, [Original(run.id, run.record.config, run.record, run.history()) for run in batch]
+            yield (
+                rebuilder,
+                [Original(run.id, run.record.config, run.record, run.history(), run.whole) for run in batch],
+            )
 
 
 def _from_store(store: Store, target: str, damage: list[DamagedFile]) -> Iterator[list[Original]]:
@@ -132,7 +154,9 @@ def _from_store(store: Store, target: str, damage: list[DamagedFile]) -> Iterato
     def original(run: Run) -> Original:
         record = lookup.read_record(store, run)
         history = None if run.outcome == "failed" else lookup.read_history(store, run)
-        return Original(run.id, record.config, record, history)
+        read_whole = partial(made_whole, store=store, run=run)
+        read_whole(record)  # Damage shows before anything is computed.
+        return Original(run.id, record.config, record, history, read_whole)
 
     found = lookup.find_either(store, target)
     runs = [found] if isinstance(found, Run) else selection.select(store, found, as_last_swept=True).current
@@ -153,6 +177,7 @@ def _compare(original: Original, job: Job, result: Solution | Failure) -> Compar
     if diagnosis and original.record is None:  # It is shown like a new run.
         diagnosis = diagnosis.with_fix(job.problem, job.plan)
     old, new = original.record, make_record(job, result, diagnosis)
+    take_theta(new)
     edited_inputs = changes_since(old, job) if old else []
     changes = _changes(original, new, edited_inputs, job.loaded.data.notes if job.loaded.data else ())
     comparison = Comparison(original.name, "not_compared", None, changes, new)
@@ -166,7 +191,11 @@ def _compare(original: Original, job: Job, result: Solution | Failure) -> Compar
 
     pairs: list[tuple[Any, Any]] = []
     if old:
-        pairs += [(old.theta, new.theta), (old.cost, new.cost), (old.epochs, new.epochs)]
+        pairs += [
+            (original.read_whole(old).theta, result.theta),
+            (old.cost, new.cost),
+            (old.epochs, new.epochs),
+        ]
     if before := original.history:
         now = result.history
         pairs += [(before.check, now.check), (before.alpha, now.alpha), (before.cost, now.cost)]

@@ -114,7 +114,7 @@ def test_a_record_is_data(folder, monkeypatch, no_workers):
     [
         ("result.json", "{", "damaged"),
         ("history.csv", "a\nb", "damaged"),
-        ("result.json", '{"format": 3}', "Upgrade gdlab"),
+        ("result.json", '{"format": 4}', "Upgrade gdlab"),
         ("result.json", '{"format": 1, "config": {"a": 1}, "data": 3}', "'data' is not a mapping"),
         ("config.yaml", "- 1", "no keys"),
     ],

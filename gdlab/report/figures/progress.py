@@ -42,7 +42,7 @@ def run_chart(name: str, record: Record, history: History) -> Chart:
 def progress_chart(record: Record, history: History) -> Chart:
     caption = "The cost J, the α of each update, and θ"
     caption += " on normalised features, where its values can be compared." if record.preprocessing else "."
-    if len(record.theta or []) > history.theta.shape[1]:
+    if record.wide or (record.theta is not None and len(record.theta) > history.theta.shape[1]):
         caption += f" The history holds only θ's first {MOST_THETAS} values."
     return Chart("progress", "Cost, α and θ", caption, partial(_progress, record, history, with_alpha=True))
 
@@ -94,7 +94,8 @@ def _draw_theta(axes: Axes, record: Record, history: History) -> list[Key]:
     for index, color in zip(named, _THETA_COLORS, strict=False):
         _curve(axes, history, theta[:, index], color=color)
         keys.append(key(labels[index], color))
-    span(axes, "y", "θ, normalised" if record.preprocessing else "θ", theta)
+    name = f"θ's first {MOST_THETAS}" if record.wide else "θ"
+    span(axes, "y", f"{name}, normalised" if record.preprocessing else name, theta)
     others = theta.shape[1] - len(named)
     return [*keys, key(f"{others} more", GREY, linewidth=0.8)] if others else keys
 
