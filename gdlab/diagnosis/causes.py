@@ -170,7 +170,8 @@ def _by_curve(solution: Solution, tol: float) -> Finding:
         and isinstance(plan.method, UpdateRule)
         and not (plan.method.memory or plan.method.requests)
     )
-    if (crawls or (in_proportion and settling)) and plan.alpha < (auto := plan.auto_alpha(problem)) / 2:
+    too_slow = crawls or (in_proportion and settling and not tail.circles_the_optimum)
+    if too_slow and plan.alpha < (auto := plan.auto_alpha(problem)) / 2:
         claim = f"α = {plan.alpha:.4g} is too small (auto is {auto:.2g})"
         return "alpha_too_small", f"{claim}: {_unfinished(solution, tol)}"
     if crawls or settling:

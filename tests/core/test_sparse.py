@@ -145,5 +145,5 @@ def test_the_least_cost_is_the_dense_one_however_the_columns_are_scaled(seed, ob
 def test_a_wide_run_is_diagnosed_without_its_path():
     X, y = data(300, 1500, 0.01)
     common = {"objective": "logistic", "l2": 0.01, "batch_size": 1, "epochs": 60}
-    found = solve_many(X, y, [{**common, "alpha": alpha} for alpha in (1e-5, 0.5)])
-    assert [each.diagnosis.cause for each in found] == ["alpha_too_small", "noise_floor"]
+    found = solve_many(X, y, [{**common, "alpha": alpha} for alpha in (1e-5, 0.1, 0.2)])
+    assert [each.diagnosis.cause for each in found] == ["alpha_too_small", "out_of_epochs", "noise_floor"]
