@@ -5,8 +5,7 @@ from typing import Any
 
 from gdlab import require
 from gdlab.analysis.advice import REMARKS
-from gdlab.analysis.leaderboard import measure_text
-from gdlab.analysis.ranking import Board, Ranking, Standing, best_per
+from gdlab.analysis.ranking import Board, Standing
 from gdlab.analysis.rejudging import TIMES, UNKNOWN
 
 _SEARCHED = ("alpha", "batch_size", "optimizer.", "schedule.", "l2", "dataset.degree")
@@ -52,8 +51,11 @@ def notes(board: Board) -> list[str]:
         f"The winner has the {end} {key} tried, at the grid's edge: a better one may lie beyond."
         for key, end in edges(board, best).items()
     ]
-    if board.by in TIMES and any(run.trial for run in best.runs):
-        found.append(_on_fresh_seeds(board))
+    if board.by in TIMES and any(each.trial and each.converged for each in board.standings):
+        found.append(
+            "`gdlab tune` chose by the figures marked 'trial', so the best owes something to luck."
+            + " Those from fresh seeds come first." * (not best.trial and best.runs[0].seed is not None)
+        )
     if quicker := _quicker(board, best):
         found.append(quicker)
     if board.tol and _arrived_last_minute(best):
@@ -69,16 +71,6 @@ def notes(board: Board) -> list[str]:
     return found
 
 
-def _on_fresh_seeds(board: Board) -> str:
-    note = "`gdlab tune` picked the best of many on these seeds, so its figure owes something to luck."
-    fair = best_per(Ranking([board]), []).boards[0].standings[0]
-    if fair.runs[0].trial or not fair.spread(board.by):
-        return note
-    figure = f"{measure_text(fair, board.by, with_range=True)} {board.by}"
-    best = f"Without its trials, as in `gdlab compare --best-per optimizer`, the best is {board.label(fair)}"
-    return f"{note} {best}, with {figure}."
-
-
 def _rivals(board: Board, best: Standing) -> list[int]:
     """The places of the settings whose results reach into the winner's range."""
     top, share = best.spread(board.by), best.converged / len(best.runs)
@@ -87,6 +79,7 @@ def _rivals(board: Board, best: Standing) -> list[int]:
         place
         for place, other in enumerate(board.standings[1:], 2)
         if top
+        and other.trial == best.trial
         and (spread := other.spread(board.by))
         and (spread.median if by_error else spread.low) <= top.high
         if any(
@@ -103,6 +96,7 @@ def _quicker(board: Board, best: Standing) -> str | None:
         (spread.median, place)
         for place, other in enumerate(board.standings, 1)
         if other.converged / len(other.runs) == share and (spread := other.spread("seconds"))
+        if other.trial == best.trial
     ]
     if board.by != "epochs" or own is None or min(times)[0] * _CLEARLY_QUICKER > own.median:
         return None

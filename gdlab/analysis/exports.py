@@ -130,6 +130,7 @@ def _entry(board: Board, place: int, standing: Standing) -> dict[str, Any]:
         "label": board.label(standing),
         "config": nest(standing.params),
         "alpha": standing.alpha,
+        "trial": standing.trial,
         "run_ids": [run.id for run in standing.runs],
         **{
             outcome: standing.outcomes[outcome]

@@ -39,9 +39,11 @@ def value_of(params: Params, key: str) -> Any:
     return params.get(key, params.get(key.removesuffix(".name"), LATER_KEYS.get(key)))
 
 
-def values_of(params: Params, keys: Sequence[str]) -> str:
-    """As text, since a value may be a list."""
-    return repr([value_of(params, key) for key in keys])
+def gd_option(params: Params) -> str | None:
+    """`batch`, `sgd` and `minibatch` are all recorded as `gd`, and differ in their batch size."""
+    if params.get("optimizer.name") != "gd":
+        return None
+    return {"full": "batch", 1: "sgd"}.get(params.get("batch_size", "full"), "minibatch")
 
 
 def where(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
@@ -70,6 +72,8 @@ def _meets(run: Run, key: str, condition: "Override") -> bool:
         values.append(run.metrics["alpha"])
     elif key == "batch_size" and not run.noisy:
         values.append("full")
+    elif key == "optimizer.name" and (option := gd_option(run.params)):
+        values += [option] if run.noisy else [option, "batch"]
     elif key == "dataset.name":
         values.append(subject_name(run.params))
     return any(_allows(condition, value) for value in values)

@@ -122,6 +122,8 @@ def measure_text(standing: Standing, name: str, with_range: bool) -> str:
 def shortfall(standing: Standing) -> str:
     """Why it did not converge, in a few words."""
     run = standing.typical
+    if run.outcome == "converged" and standing.trial:
+        return "trial"
     if run.outcome == "converged":
         return "folds missing" if standing.folds and not standing.cross_validated else ""
     return CAUSES.get(run.cause or "", "") if run.outcome == "not_converged" else run.outcome

@@ -18,7 +18,10 @@ _STOPPING_KEYS = ("epochs", "checks_per_epoch", "patience", "tol")
 
 def short_labels(board: Board) -> list[dict[str, str]]:
     """Each setting's words, without those that all share, and if possible without those on when to stop."""
-    labels = [board.labels.words(standing.shown) for standing in board.standings]
+    labels = [
+        board.labels.words(standing.shown) | ({"trial": "(trial)"} if standing.trial else {})
+        for standing in board.standings
+    ]
     shared = set(labels[0].items()).intersection(*(words.items() for words in labels))
     short = [{key: word for key, word in words.items() if (key, word) not in shared} for words in labels]
     shorter = [{key: word for key, word in words.items() if key not in _STOPPING_KEYS} for words in short]

@@ -4,12 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from statistics import fmean, median, stdev
 from typing import Any, TypeVar
 
 from gdlab import require
 from gdlab.analysis import filtering, selection
+from gdlab.analysis.methods import Methods
 from gdlab.analysis.rejudging import TIMES, rejudged
 from gdlab.errors import InputError, unknown
 from gdlab.records import identity
@@ -52,6 +53,7 @@ class Standing:
         }
         self.alpha, self.batch_size = middle.metrics["alpha"], int(middle.metrics["batch_size"])
         self.shown = as_shown(self.params, self.alpha, middle.noisy)
+        self.trial = middle.trial
         self.outcomes = Counter(run.outcome for run in runs)
         self.converged = self.outcomes["converged"]
         self.broken = self.outcomes["diverged"] + self.outcomes["failed"]
@@ -62,12 +64,6 @@ class Standing:
         short = [run for run in self.runs if run.outcome != "converged"] or self.runs
         counts = Counter((run.outcome, run.cause) for run in short)
         return max(short, key=lambda run: counts[run.outcome, run.cause])
-
-    def without_trials(self, by: str) -> "Standing | None":
-        runs = [run for run in self.runs if not run.trial]
-        if len(runs) == len(self.runs):
-            return self
-        return Standing(runs, by, self.folds) if runs else None
 
     @property
     def has_gap(self) -> bool:
@@ -113,7 +109,7 @@ class Board:
         return self.whole.labels if self.whole else Labeller([each.shown for each in self.standings])
 
     def label(self, standing: Standing) -> str:
-        return self.labels.label(standing.shown)
+        return self.labels.label(standing.shown) + " (trial)" * standing.trial
 
     @property
     def folds(self) -> int:
@@ -176,6 +172,9 @@ def _board(runs: Sequence[Run], by: str, tol: float | None) -> Board:
     folds = len({run.fold for run in runs})
     standings = [Standing(row, by, folds if folds > 1 else 0) for row in rows]
     standings.sort(key=lambda standing: _order(standing, by))
+    if by in TIMES and any(run.seed and not run.trial for run in runs):
+        # The best of many trials is partly luck, so it must not come before a figure from fresh seeds.
+        standings.sort(key=lambda standing: (not standing.converged, standing.trial))
     names = sorted({run.problem_name for run in runs})
     if len(names) > 1 and (by == "val_cost" or folds > 1):
         names = [" + ".join(sorted({subject_name(each.params) for each in standings}))]
@@ -187,24 +186,22 @@ def _problem(run: Run) -> Hashable:
 
 
 def _row(run: Run) -> Hashable:
-    """`run.setting` depends on the number of rows, in which folds differ."""
-    return identity.config_id(run.params) if run.fold else (run.problem, run.setting)
+    """`run.setting` depends on the number of rows, in which folds differ. A search's trials stay apart."""
+    return identity.config_id(run.params) if run.fold else (run.problem, run.setting, run.trial)
+
+
+def methods_of(boards: Sequence[Board], keys: Sequence[str]) -> Methods:
+    return Methods(keys, [each.runs[0] for board in boards for each in (board.whole or board).standings])
 
 
 def best_per(ranking: Ranking, keys: Sequence[str]) -> Ranking:
     """On each board, only the best setting for each value of the keys. A search's trials are left out."""
-    runs = [standing.runs[0] for board in ranking.boards for standing in board.standings]
-    keys, boards = [filtering.stored_key(key, runs) for key in keys if runs], []
+    methods, boards = methods_of(ranking.boards, keys), []
     for board in ranking.boards:
-        best = []
-        for rivals in grouped(board.standings, lambda each: filtering.values_of(each.params, keys)).values():
-            fair = filter(None, (each.without_trials(board.by) for each in rivals))
-            best.append(min(fair, key=partial(_order, by=board.by), default=rivals[0]))
-        boards.append(
-            replace(
-                board, standings=sorted(best, key=partial(_order, by=board.by)), whole=board.whole or board
-            )
-        )
+        groups = grouped(board.standings, lambda each: methods.of(each.params)).values()
+        best = {min(rivals, key=lambda each: each.trial) for rivals in groups}
+        standings = [each for each in board.standings if each in best]
+        boards.append(replace(board, standings=standings, whole=board.whole or board))
     return replace(ranking, boards=boards)
 
 

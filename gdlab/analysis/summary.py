@@ -2,14 +2,15 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
 
 from gdlab.analysis import caveats, leaderboard, looks
-from gdlab.analysis.filtering import SCALING_KEYS, is_of_problem, stored_key, value_of, values_of
-from gdlab.analysis.ranking import Board, Ranking, Standing, best_per, grouped
+from gdlab.analysis.filtering import SCALING_KEYS, is_of_problem
+from gdlab.analysis.methods import OPTIMIZER, Methods
+from gdlab.analysis.ranking import Board, Ranking, Standing, best_per, grouped, methods_of
 from gdlab.analysis.rejudging import TIMES, UNKNOWN
 from gdlab.errors import InputError
 from gdlab.records import identity
@@ -128,22 +129,21 @@ def summarise(ranking: Ranking, keys: Sequence[str] = ()) -> Summary:
         raise InputError("--across compares times to converge, so --by must be epochs, updates or seconds.")
     if not all(board.tol for board in boards):
         raise InputError("With tol=0 nothing counts as converged. Add --tol, as in --tol 1e-3.")
-    runs = [standing.runs[0] for board in boards for standing in board.standings]
-    keys = [stored_key(key, runs) for key in keys]
+    chosen = methods_of(boards, keys)
 
-    def method_of(standing: Standing) -> Hashable:
-        return values_of(standing.params, keys) if keys else repr(sorted(_setting(standing).items()))
+    def method_of(params: identity.Params) -> str:
+        return chosen.of(params) if keys else repr(sorted(_setting(params).items()))
 
-    members = grouped((standing for board in boards for standing in board.standings), method_of)
+    members = grouped((each.params for board in boards for each in board.standings), method_of)
     cells = list(zip(*(_column(board, members, method_of) for board in boards), strict=True))
     times = [[_time(standing, boards[0].by) for standing in row] for row in cells]
     columns = [sorted(column) for column in zip(*times, strict=True)]
-    labels, methods = _labels([alike[0] for alike in members.values()], keys), []
+    labels, methods = _labels([alike[0] for alike in members.values()], chosen), []
     for label, standings, row in zip(labels, cells, times, strict=True):
         ratios, ranks = list(map(_ratio, row, columns)), map(_rank, row, columns)
         methods.append(Method(label, standings, row, ratios, fmean(ranks)))
     methods.sort(key=lambda method: (-method.score, -method.solved, method.mean_rank, method.label))
-    return Summary(boards, keys, methods)
+    return Summary(boards, chosen.keys, methods)
 
 
 def conclusion(ranking: Ranking, keys: Sequence[str] = ()) -> Summary | None:
@@ -158,25 +158,24 @@ def conclusion(ranking: Ranking, keys: Sequence[str] = ()) -> Summary | None:
 
 
 def winners_keys(ranking: Ranking) -> list[str]:
-    """Those that give each of a search's winners a row. `batch` and `sgd` are both recorded as `gd`."""
-    keys = ["optimizer.name"]
+    """Those that give each of a search's winners a row."""
+    keys = [OPTIMIZER]
     for key in ("batch_size", "schedule.name"):
-        alike = (
-            grouped(board.standings, lambda each: values_of(each.params, keys)) for board in ranking.boards
-        )
-        if any(
-            len({each.params[key] for each in group}) > 1 for groups in alike for group in groups.values()
-        ):
-            keys.append(key)
+        methods = methods_of(ranking.boards, keys)
+        for board in ranking.boards:
+            pairs = {(methods.of(each.params), each.params[key]) for each in board.standings}
+            if len(pairs) > len(dict(pairs)):
+                keys.append(key)
+                break
     return keys
 
 
 def _natural_keys(boards: Sequence[Board]) -> list[str]:
     """The optimizer if it varies. Otherwise whatever does, with α chosen for each dataset."""
-    settings = [_setting(standing) for board in boards for standing in board.standings]
+    settings = [_setting(standing.params) for board in boards for standing in board.standings]
     varying = [key for key in Labeller(settings).varying if key not in ("alpha", "alpha_scale")]
-    if "optimizer.name" in varying:
-        return ["optimizer.name"]
+    if OPTIMIZER in varying:
+        return [OPTIMIZER]
     return ["schedule.name"] if "schedule.name" in varying else varying
 
 
@@ -187,30 +186,34 @@ def _source(standing: Standing) -> str:
     return identity.generated_split_id(standing.params | {"dataset.classes": None}, 0)
 
 
-def _setting(standing: Standing) -> dict[str, object]:
-    """Its params without those that make the problem."""
-    params = standing.params
+def _setting(params: identity.Params) -> dict[str, object]:
+    """Without those that make the problem."""
     kept = {key: value for key, value in params.items() if not is_of_problem(key)}
     return kept | {key: params.get(key, usual) for key, usual in SCALING_KEYS.items()}
 
 
 def _column(
-    board: Board, members: Mapping[Hashable, Sequence[Standing]], method_of: Callable[[Standing], Hashable]
+    board: Board,
+    members: Mapping[str, Sequence[identity.Params]],
+    method_of: Callable[[identity.Params], str],
 ) -> list[Standing | None]:
-    """Each method's standing on this board."""
-    own = {method_of(standing): standing for standing in reversed(board.standings)}
-    full = {each.runs[0].setting: each for each in (board.whole or board).standings if not each.runs[0].noisy}
+    """Each method's standing. Several can share one, as batch size 32 and full are one run on eight rows."""
+    own = {method_of(standing.params): standing for standing in reversed(board.standings)}
+    full = [each for each in (board.whole or board).standings if not (each.runs[0].noisy or each.trial)]
+    if not full:
+        return [own.get(method) for method in members]
+    rows, by_setting = full[0].batch_size, {each.runs[0].setting: each for each in full}
+    problem = {key: value for key, value in full[0].params.items() if is_of_problem(key)}
+    sizes = {params.get("batch_size", "full") for alike in members.values() for params in alike}
+    whole = [size for size in sizes if size == "full" or size >= rows]
+    shared = {method_of(each.params | {"batch_size": size}): each for each in full[::-1] for size in whole}
 
-    def stand_in(alike: Sequence[Standing]) -> Standing | None:
-        """Settings can be one run on a small dataset, as batch size 32 and full are on eight rows."""
-        if (first := next(iter(full.values()), None)) is None:
-            return None
-        problem = {key: value for key, value in first.params.items() if is_of_problem(key)}
-        settings = (identity.setting_id(_setting(each) | problem, first.batch_size) for each in alike)
-        found = (full[setting] for setting in settings if setting in full)
-        return min(found, key=lambda standing: _time(standing, board.by), default=None)
+    def best(method: str, alike: Sequence[identity.Params]) -> Standing | None:
+        settings = (identity.setting_id(_setting(params) | problem, rows) for params in alike)
+        found = [own.get(method), shared.get(method), *map(by_setting.get, () if method in own else settings)]
+        return min(filter(None, found), key=lambda standing: _time(standing, board.by), default=None)
 
-    return [own.get(method) or stand_in(alike) for method, alike in members.items()]
+    return [best(method, alike) for method, alike in members.items()]
 
 
 def _time(standing: Standing | None, by: str) -> float:
@@ -233,15 +236,15 @@ def _rank(time: float, ordered: Sequence[float]) -> float:
     return (bisect_left(ordered, time) + 1 + bisect_right(ordered, time)) / 2
 
 
-def _labels(examples: Sequence[Standing], keys: Sequence[str]) -> list[str]:
-    settings = [{key: value_of(each.params, key) for key in keys} or _setting(each) for each in examples]
+def _labels(examples: Sequence[identity.Params], methods: Methods) -> list[str]:
+    settings = [methods.values(params) or _setting(params) for params in examples]
     labeller = Labeller(settings)
 
     def word(setting: identity.Params, key: str) -> str:
         text = labeller.text(setting, key)
         return text if key.endswith(".name") else f"{_name(key)}={text}"
 
-    shown = keys or labeller.varying or ["optimizer.name"]
+    shown = methods.keys or labeller.varying or [OPTIMIZER]
     return [
         " ".join(word(setting, key) for key in shown if setting.get(key) is not None) or "–"
         for setting in settings

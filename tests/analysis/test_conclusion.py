@@ -180,7 +180,7 @@ def test_tune_gives_equal_budgets_and_reports_fresh_seeds():
 
 def test_tune_keeps_a_row_for_each_name_of_plain_descent():
     found = answer("tune dataset=portland,diabetes optimizer=batch,sgd tol=0.1 epochs=50 tune.trials=2")
-    assert {method["label"] for method in found["summary"]} == {"gd batch_size=full", "gd batch_size=1"}
+    assert {method["label"] for method in found["summary"]} == {"batch", "sgd"}
 
 
 def test_the_benchmark_has_eight_problems_and_momentum_wins_it():

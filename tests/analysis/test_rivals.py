@@ -1,0 +1,64 @@
+"""What counts as one method, and which of a search's figures leads."""
+
+import pytest
+
+from gdlab.analysis.ranking import best_per, rank
+from gdlab.analysis.summary import summarise
+from gdlab.records.run import Run
+from tests.command import answer
+
+
+def run_of(optimizer, batch_size, epochs=5, alpha=1, seed=None, trial=False):
+    setting = f"{optimizer} {batch_size} {alpha}"
+    return Run(
+        id=f"{setting} {seed}",
+        experiment="made up",
+        params={"optimizer.name": optimizer, "batch_size": batch_size, "alpha": alpha, "tol": 1e-3},
+        metrics={"alpha": alpha, "batch_size": 100 if batch_size == "full" else batch_size, "epochs": epochs},
+        key="",
+        setting=setting,
+        outcome="converged",
+        seed=seed,
+        noisy=batch_size != "full",
+        trial=trial,
+    )
+
+
+@pytest.mark.parametrize(
+    ("sizes", "labels"),
+    [
+        ({"gd": ["full", 1, 8, 32]}, {"batch", "sgd", "minibatch"}),
+        ({"gd": ["full", 1], "adam": ["full"]}, {"batch", "sgd", "adam"}),
+        ({"gd": [1], "adam": ["full"]}, {"sgd", "adam"}),
+        ({"gd": ["full"], "saga": [1]}, {"gd", "saga"}),
+        ({"gd": [4], "adam": [4]}, {"gd", "adam"}),
+        ({"gd": ["full", 1], "adam": ["full", 1]}, {"gd", "adam"}),
+    ],
+)
+def test_plain_descent_goes_by_its_batch_size_unless_its_rivals_share_that(sizes, labels):
+    ranking = rank([run_of(optimizer, size) for optimizer in sizes for size in sizes[optimizer]])
+    summary = summarise(best_per(ranking, ["optimizer"]), ["optimizer"])
+    assert {method.label for method in summary.methods} == labels
+
+
+def test_a_winners_fresh_seeds_lead_and_are_not_pooled_with_those_that_chose_it():
+    trials = [run_of("gd", 1, epochs, alpha, "0", trial=True) for epochs, alpha in [(2, 1), (3, 2)]]
+    full = run_of("gd", "full", 9)
+
+    def order(runs):
+        return [(each.spread("epochs").median, each.trial) for each in rank(runs).boards[0].standings]
+
+    fresh = run_of("gd", 1, 6, seed="1")
+    assert order([*trials, full, fresh]) == [(6, False), (9, False), (2, True), (3, True)]
+    assert order([*trials, full]) == [(2, True), (3, True), (9, False)]  # As the search itself sees them
+
+
+@pytest.mark.usefixtures("folder")
+def test_minibatch_counts_on_a_dataset_so_small_that_it_is_batch_descent():
+    line = "tune dataset=portland,diabetes optimizer=batch,minibatch,sgd tol=0.1 epochs=50 tune.trials=2"
+    summary = answer(line)["summary"]
+    portland = {method["label"]: method["problems"][0]["epochs"] for method in summary}
+    assert portland["minibatch"] == portland["batch"] > 0
+    assert answer("compare --best-per optimizer --across dataset")["summary"] == summary
+    rows = answer("compare --where optimizer=sgd")["ranking"]
+    assert {row["config"]["batch_size"] for row in rows} == {1}
