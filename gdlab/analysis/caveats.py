@@ -131,7 +131,7 @@ def edges(board: Board, best: Standing) -> dict[str, str]:
         value: Any = _position(best, key)
         if not key.startswith(_SEARCHED) or value in (None, math.inf, _NATURAL_ENDS.get(key, 0)):
             continue
-        others = [other for other in varying if other != key]
+        others = [other for other in varying if other not in (key, "tol")]  # Failed runs keep their own tol.
         line = [s for s in board.standings if all(_setting(s, k) == _setting(best, k) for k in others)]
         tried = [position for standing in line if (position := _position(standing, key)) is not None]
         if len(set(tried)) > 1 and value in (min(tried), max(tried)):

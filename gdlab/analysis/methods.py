@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from gdlab.analysis.filtering import gd_option, stored_key, value_of
-from gdlab.records.identity import Params
+from gdlab.errors import InputError
+from gdlab.records.identity import FOLD, Params
 from gdlab.records.run import Run
 
 OPTIMIZER = "optimizer.name"
@@ -15,6 +16,8 @@ class Methods:
 
     def __init__(self, keys: Sequence[str], runs: Sequence[Run]) -> None:
         self.keys = [stored_key(key, runs) for key in keys if runs]
+        for key in {"seed", FOLD}.intersection(self.keys):
+            raise InputError(f"A setting's row pools every {key}. To see one, use --where {key}=N.")
         self._splits_gd = OPTIMIZER in self.keys and "batch_size" not in self.keys and _gd_is_several(runs)
 
     def values(self, params: Params) -> dict[str, Any]:

@@ -53,6 +53,8 @@ class Standing:
         }
         self.alpha, self.batch_size = middle.metrics["alpha"], int(middle.metrics["batch_size"])
         self.shown = as_shown(self.params, self.alpha, middle.noisy)
+        if folds and self.params.get("alpha") == "auto":  # Each fold has an α of its own.
+            self.shown |= {"alpha": "auto", "alpha_scale": self.params["alpha_scale"]}
         self.trial = middle.trial
         self.outcomes = Counter(run.outcome for run in runs)
         self.converged = self.outcomes["converged"]

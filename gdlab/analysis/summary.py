@@ -1,6 +1,7 @@
 """One table over several problems: each method's time on each, its mean rank, and AlgoPerf's score."""
 
 import math
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -62,7 +63,7 @@ class Summary:
     @cached_property
     def problems(self) -> list[str]:
         titles = looks.short_titles(self.boards) if len(self.boards) > 1 else [self.boards[0].problem]
-        return [title.replace(" dataset.", " ") for title in titles]
+        return [re.sub(r"(^| )dataset\.(?=\w+=)", r"\1", title) for title in titles]
 
     @property
     def title(self) -> str:
@@ -96,22 +97,28 @@ class Summary:
     @property
     def notes(self) -> list[str]:
         """What may have put a method lower than it deserves."""
-        absent, unknown, at_edge = [], [], []
+        absent, failed, unknown, at_edge = [], [], [], []
         for method in self.methods:
             for problem, board, standing in zip(self.problems, self.boards, method.standings, strict=True):
                 where = f"{method.label} on {problem}"
                 if standing is None:
                     absent.append(where)
+                elif standing.outcomes["failed"]:
+                    failed.append(where)
                 elif standing.outcomes[UNKNOWN]:
                     unknown.append(where)
                 elif self.keys and standing.converged and "alpha" in caveats.edges(board, standing):
                     at_edge.append(where)
         sentences = {
             "Not run, and so counted as unsolved": absent,
+            "Failed with an error, which counts as not converging": failed,
             "Stopped at a looser tol, and so counted as unsolved": unknown,
             "The best α is at the grid's edge, so a better one may lie beyond": at_edge,
         }
-        return [f"{sentence}: {_listed(items)}." for sentence, items in sentences.items() if items]
+        notes = [f"{sentence}: {_listed(items)}." for sentence, items in sentences.items() if items]
+        if absent and len(tols := {board.tol or 0 for board in self.boards}) > 1:
+            notes.append(f"Each tol is a problem of its own. To compare at one, add --tol {max(tols):g}.")
+        return notes
 
     def _cell(self, standing: Standing | None, time: float) -> str:
         if standing is None:
@@ -129,6 +136,8 @@ def summarise(ranking: Ranking, keys: Sequence[str] = ()) -> Summary:
         raise InputError("--across compares times to converge, so --by must be epochs, updates or seconds.")
     if not all(board.tol for board in boards):
         raise InputError("With tol=0 nothing counts as converged. Add --tol, as in --tol 1e-3.")
+    for key in filter(is_of_problem, keys):
+        raise InputError(f"--across gives each {key} a column of its own. Leave out --best-per {key}.")
     chosen = methods_of(boards, keys)
 
     def method_of(params: identity.Params) -> str:
@@ -149,7 +158,7 @@ def summarise(ranking: Ranking, keys: Sequence[str] = ()) -> Summary:
 def conclusion(ranking: Ranking, keys: Sequence[str] = ()) -> Summary | None:
     """The table that ends a comparison of several methods on several datasets. None for anything else."""
     boards = [board for board in ranking.boards if board.by in TIMES and board.tol]
-    if len({_source(board.standings[0]) for board in boards}) < 2:
+    if len({_source(board.standings[0]) for board in boards}) < 2 or any(map(is_of_problem, keys)):
         return None
     keys = keys or _natural_keys(boards)
     summary = summarise(best_per(Ranking(boards), keys) if keys else Ranking(boards), keys)

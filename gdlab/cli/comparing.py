@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from gdlab.cli.options import Csv, Json, Uri, one_format
+from gdlab.cli.options import Csv, Json, Uri, Where, one_format
 from gdlab.cli.terminal import explained, say_json
 
 
@@ -13,10 +13,7 @@ def compare(
         list[str] | None,
         Argument(metavar="NAME", help="Experiments. By default the latest.", show_default=False),
     ] = None,
-    where: Annotated[
-        list[str] | None,
-        Option(metavar="KEY=VALUE", help="Only these runs. VALUE may be a sweep or an interval. Repeatable."),
-    ] = None,
+    where: Where = None,
     best_per: Annotated[
         list[str] | None,
         Option(metavar="KEY", help="Only the best setting for each value of this key. Repeatable."),

@@ -1,11 +1,14 @@
 """What counts as one method, and which of a search's figures leads."""
 
+from dataclasses import replace
+
 import pytest
 
+from gdlab.analysis.caveats import edges
 from gdlab.analysis.ranking import best_per, rank
 from gdlab.analysis.summary import summarise
 from gdlab.records.run import Run
-from tests.command import answer
+from tests.command import answer, gdlab
 
 
 def run_of(optimizer, batch_size, epochs=5, alpha=1, seed=None, trial=False):
@@ -62,3 +65,27 @@ def test_minibatch_counts_on_a_dataset_so_small_that_it_is_batch_descent():
     assert answer("compare --best-per optimizer --across dataset")["summary"] == summary
     rows = answer("compare --where optimizer=sgd")["ranking"]
     assert {row["config"]["batch_size"] for row in rows} == {1}
+    assert "Leave out --best-per dataset" in gdlab("compare --best-per dataset --across dataset", 2).stderr
+    assert answer("compare --best-per dataset")["summary"] is None
+    assert "--where seed=N" in gdlab("compare --best-per seed", 2).stderr
+
+
+def test_the_summary_says_when_a_method_failed_or_had_another_tol():
+    gd, adam = run_of("gd", "full"), run_of("adam", "full")
+    failed = summarise(rank([gd, replace(adam, outcome="failed")]))
+    assert failed.notes[0].startswith("Failed with an error, which counts as not converging: adam on")
+    stricter = summarise(rank([gd, replace(adam, params=adam.params | {"tol": 1e-6})]))
+    assert stricter.notes[-1].endswith("add --tol 0.001.")
+
+
+def test_a_failed_run_still_bounds_the_grid_at_another_tol():
+    slow, best, last = (run_of("gd", "full", epochs, alpha) for epochs, alpha in [(9, 1), (5, 2), (9, 3)])
+    failed = replace(last, outcome="failed", params=last.params | {"tol": 1e-6})
+    (board,) = rank([slow, best, failed], tol=1e-3).boards
+    assert edges(board, board.winner) == {}
+
+
+@pytest.mark.usefixtures("folder")
+def test_an_automatic_alpha_is_not_named_by_one_folds():
+    rows = answer("sweep dataset=diabetes dataset.folds=2 l2=0,1 epochs=5")["ranking"]
+    assert {row["label"] for row in rows} == {"gd batch=full α=auto", "gd batch=full α=auto l2=1"}
