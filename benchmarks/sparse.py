@@ -5,22 +5,21 @@ A LIBSVM file named by GDLAB_SPARSE_FILE, such as news20, is measured too: its f
 """
 
 import os
-import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
-from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.preprocessing import normalize
 
 import gdlab
+from benchmarks import peers
 from benchmarks.measuring import heading, row, side_by_side
 
 SHORT, LONG = 2, 22
 """Epochs."""
-RUNS, L2 = 32, 1e-4
+RUNS = 32
 
 
 def like_rcv1(m=20_000, n=47_000, per_row=74):
@@ -33,22 +32,18 @@ def like_rcv1(m=20_000, n=47_000, per_row=74):
     return X, 1.0 * (4 * X @ generator.normal(size=n) > generator.logistic(size=m))
 
 
+def grid(method, epochs, runs=1):
+    common = {"objective": "logistic", "optimizer": method, "batch_size": 1, "l2": peers.L2, "epochs": epochs}
+    alphas = np.geomspace(0.05 if method == "gd" else 1.0, 0.01, runs).tolist()
+    return [{**common, "tol": 0, "normalize": False, "intercept": False, "alpha": alpha} for alpha in alphas]
+
+
 def scikit_learn(method, X, y, epochs):
-    if method == "gd":
-        model = SGDClassifier(
-            "log_loss", alpha=L2, learning_rate="constant", eta0=0.05, max_iter=epochs, tol=None
-        )
-    else:
-        model = LogisticRegression(solver="saga", C=1 / (L2 * len(y)), max_iter=epochs, tol=0)
-    with warnings.catch_warnings(action="ignore"):
-        return model.set_params(fit_intercept=False).fit(X, y).coef_[0]
+    return peers.scikit_learn(X, y, grid(method, epochs)[0])
 
 
 def own(method, runs, X, y, epochs):
-    common = {"objective": "logistic", "optimizer": method, "batch_size": 1, "l2": L2, "epochs": epochs}
-    common |= {"tol": 0, "normalize": False, "intercept": False}
-    alphas = np.geomspace(0.05 if method == "gd" else 1.0, 0.01, runs).tolist()
-    return gdlab.solve_many(X, y, [{**common, "alpha": alpha} for alpha in alphas])[0]
+    return gdlab.solve_many(X, y, grid(method, epochs, runs))[0]
 
 
 def contest(method, X, y):

@@ -13,11 +13,12 @@ from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
 from gdlab.core.problems.function import PlainFunction, parse_objective
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
-from gdlab.core.problems.models import examples_kind, linear_model
+from gdlab.core.problems.models import examples_kind, linear_model, working_bytes
 from gdlab.core.problems.problem import Problem
 from gdlab.core.problems.scaling import Scaling
 from gdlab.data import Dataset, Encoding, from_arrays
 from gdlab.data.dataset import Classes
+from gdlab.data.limits import validate_memory
 from gdlab.diagnosis import conditioning
 from gdlab.errors import InputError, unknown
 from gdlab.plugins import code
@@ -112,6 +113,9 @@ def minimize(objective: str | Callable[..., Any] | Mapping[str, Any], **settings
 
 def model_of(dataset: Dataset, loss: Loss, normalize: bool, intercept: bool, ddof: int = 0) -> LinearModel:
     """Without a penalty."""
+    work = working_bytes(dataset.X, loss)
+    need = f"Solving on {dataset.X.shape[0]:,} × {dataset.X.shape[1]:,} needs about {work / 1e9:,.1f} GB more"
+    validate_memory(work, need, "Use fewer rows or columns.")
     kind, held_out = examples_kind(dataset.X), None
     examples = kind(dataset.X, dataset.y, Scaling.fit(dataset.X, intercept, ddof), normalize)
     if dataset.X_val is not None and dataset.y_val is not None:

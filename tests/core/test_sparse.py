@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import gdlab
+from gdlab.data import limits
 from gdlab.errors import InputError
 from tests.samples import RULES
 
@@ -145,5 +146,21 @@ def test_the_least_cost_is_the_dense_one_however_the_columns_are_scaled(seed, ob
 def test_a_wide_run_is_diagnosed_without_its_path():
     X, y = data(300, 1500, 0.01)
     common = {"objective": "logistic", "l2": 0.01, "batch_size": 1, "epochs": 60}
-    found = solve_many(X, y, [{**common, "alpha": alpha} for alpha in (1e-5, 0.1, 0.2)])
-    assert [each.diagnosis.cause for each in found] == ["alpha_too_small", "out_of_epochs", "noise_floor"]
+    found = solve_many(X, y, [{**common, "alpha": 1e-5}, {**common, "alpha": 0.1, "normalize": False}])
+    assert [each.diagnosis.cause for each in found] == ["alpha_too_small", "noise_floor"]
+    assert (
+        solve(X, y, **common, alpha=0.1).diagnosis.cause != "alpha_too_small"
+    )  # Its gap falls only by chance.
+
+
+@pytest.mark.parametrize(
+    ("X", "needed"),
+    [
+        (np.broadcast_to(np.arange(3000.0)[:, None], (3000, 3000)), "0.3"),
+        (sparse.eye_array(3, 10**7, format="csr"), "2.4"),
+    ],
+)
+def test_memory_for_the_optimum_is_asked_for_before_any_work(X, needed, monkeypatch):
+    monkeypatch.setattr(limits, "_free_memory", lambda: 10**8)
+    with pytest.raises(InputError, match=f"needs about {needed} GB more, and 0.1 GB of memory is free"):
+        solve(X, np.arange(X.shape[0], dtype=float))

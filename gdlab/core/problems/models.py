@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,14 @@ def examples_kind(X: object) -> type[Examples]:
     from gdlab.core.problems.sparse import SparseExamples  # SciPy's solvers are slow to import.
 
     return SparseExamples
+
+
+def working_bytes(X: Any, loss: Loss) -> int:
+    """What finding the optimum takes beside X. The factors are measured, on well-conditioned data."""
+    m, n = X.shape
+    if not isinstance(X, np.ndarray):
+        return int(8 * (3 * X.nnz + 30 * n))
+    return int(8 * n * (4 * min(m, n) if loss.is_least_squares else m + 10 * min(m, n)))
 
 
 def _kinds(examples: Examples) -> tuple[type[LinearModel], type[LinearModel]]:
