@@ -50,7 +50,7 @@ def run(
         if cfg or resolve:
             return _print_config(overrides, source, cfg, resolve, sweep=False)
         from gdlab.cli import views
-        from gdlab.config.request import compose_points, overlooks_grid, parse_points
+        from gdlab.config.request import Request, compose_points, overlooks_grid, parse_points
         from gdlab.study.study import carry_out
 
         points = compose_points(overrides or [], source, sweep=False)
@@ -58,7 +58,7 @@ def run(
         if overlooks_grid(points[0]):
             progress.notice("This is one run of the experiment's base config. `gdlab sweep` runs its grid.")
         single = len(configs) == 1  # Otherwise there is one for each fold.
-        results = carry_out(configs, harness, progress, records=single or json, single=single)
+        results = carry_out(Request.of(configs, harness), progress, records=single or json, single=single)
         ranking = None if single else results.ranking()
     if ranking:
         return _conclude(results, ranking, json, csv=False)
@@ -94,11 +94,11 @@ def sweep(
         source = ConfigSource.of(config_dir, config_path, name=config_name)
         if cfg or resolve:
             return _print_config(overrides, source, cfg, resolve, sweep=True)
-        from gdlab.config.request import compose_points, parse_points
+        from gdlab.config.request import open_sweep
         from gdlab.study.study import carry_out
 
-        configs, harness = parse_points(compose_points(overrides or [], source, sweep=True), source)
-        results = carry_out(configs, harness, progress, records=json)
+        with open_sweep(overrides or [], source) as request:
+            results = carry_out(request, progress, records=json)
         ranking = results.ranking()
     return _conclude(results, ranking, json, csv)
 

@@ -140,7 +140,7 @@ def explained() -> Iterator[Progress]:
         notice(str(interruption) if isinstance(interruption, Interrupted) else plain)
         raise typer.Exit(130) from None
     except MemoryError:
-        notice("Error: out of memory. Use fewer rows or columns, or fewer datasets in one sweep.", "red")
+        notice("Error: out of memory. Use fewer rows or columns, or fewer workers (parallel.n_jobs).", "red")
         raise typer.Exit(1) from None
     except BrokenPipeError:
         raise

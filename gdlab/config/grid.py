@@ -59,8 +59,12 @@ def grids(composer: Composer, texts: Sequence[str]) -> list[Grid]:
     return result
 
 
+def size(all_grids: Sequence[Grid]) -> int:
+    return sum(prod(len(override.choices) for override in grid) for grid in all_grids)
+
+
 def points(composer: Composer, all_grids: Sequence[Grid]) -> list[Point]:
-    overrides.validate_size(sum(prod(len(override.choices) for override in grid) for grid in all_grids))
+    overrides.validate_size(size(all_grids))
     assignments = (
         list(zip(grid, values, strict=True))
         for grid in all_grids

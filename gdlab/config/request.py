@@ -1,12 +1,14 @@
 """What a command asks for: its runs' configs, and how to go about them."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Self
 
-from gdlab.config import folders, grid, harness
-from gdlab.config.composer import Point, composer
+from gdlab.config import folders, grid, harness, walking
+from gdlab.config.composer import Composer, Point, composer
 from gdlab.config.folders import USUAL, ConfigSource
 from gdlab.config.harness import Harness
 from gdlab.config.overrides import Override, validate_size
@@ -19,6 +21,62 @@ from gdlab.records.labels import subject_name
 
 _LOCAL_KEYS = ("tracking", "parallel", "tune", "reuse", "plots")
 """They concern only this machine, and one is an address that may hold a password."""
+MOST_AT_ONCE = 10_000
+"""A grid of more points is composed up to that many at a time, as their turn comes."""
+_FIRST_CHUNK = 1000
+"""Small, so that the first runs start soon."""
+
+Numbered = tuple[int, RunConfig]
+"""A config, with the number of its point in the grid's own order."""
+
+
+@dataclass(frozen=True)
+class Request:
+    harness: Harness
+    outline: list[RunConfig]
+    """All the configs or, of a large grid, a sample."""
+    size: int
+    """How many configs there are or, in a large grid, about how many."""
+    chunks: Iterator[list[Numbered]]
+    """All the configs."""
+
+    @classmethod
+    def of(cls, configs: list[RunConfig], shared: Harness) -> Self:
+        return cls(shared, configs, len(configs), iter([list(enumerate(configs))]))
+
+
+@contextmanager
+def open_sweep(overrides: Sequence[str], source: ConfigSource = USUAL) -> Iterator[Request]:
+    with composer(source) as hydra:
+        grids = grid.grids(hydra, overrides)
+        if grid.size(grids) > MOST_AT_ONCE:
+            yield _streamed(hydra, grids, source)
+            return
+        points = grid.points(hydra, grids)
+    yield Request.of(*parse_points(points, source))
+
+
+def _streamed(hydra: Composer, grids: Sequence[grid.Grid], source: ConfigSource) -> Request:
+    validate_size(grid.size(grids))
+    sample = list(map(hydra.point, walking.sample(grids)))
+    grid.validate_used(grids, sample)
+    reader = _Reader(sample, source, Parser())
+    outline, shared = reader.whole()
+    per_point = len(outline) / len(sample)  # Folds make more, and a glob leaves some out.
+    validate_size(size := round(grid.size(grids) * per_point))
+
+    def chunks() -> Iterator[list[Numbered]]:
+        configs = (
+            (number, config)
+            for number, assignments in walking.in_turn(grids)
+            for config in reader.configs(hydra.point(assignments))
+        )
+        count = min(_FIRST_CHUNK, MOST_AT_ONCE)
+        while chunk := list(islice(configs, count)):
+            yield chunk
+            count = min(2 * count, MOST_AT_ONCE)
+
+    return Request(shared, outline, size, chunks())
 
 
 def compose_points(overrides: Sequence[str], source: ConfigSource = USUAL, *, sweep: bool) -> list[Point]:
@@ -31,29 +89,48 @@ def compose_points(overrides: Sequence[str], source: ConfigSource = USUAL, *, sw
 def parse_points(
     points: Sequence[Point], source: ConfigSource = USUAL, parser: Parser | None = None
 ) -> tuple[list[RunConfig], Harness]:
-    first, parser = points[0].tree, parser or Parser()
-    shared = Harness.parse(first)
-    for point in points:
+    return _Reader(points, source, parser or Parser()).whole()
+
+
+class _Reader:
+    """Makes configs of these points, and of others from the same sweep."""
+
+    def __init__(self, points: Sequence[Point], source: ConfigSource, parser: Parser) -> None:
+        self._points, self._first, self._source, self._parser = points, points[0].tree, source, parser
+        self._shared, self._files = Harness.parse(self._first), folders.files_digest(source)
+        self._mixed = any(parser.is_regression(point.tree) for point in points)
+        self._unsuited: Unsuited | None = None
+
+    def whole(self) -> tuple[list[RunConfig], Harness]:
+        validate_size(sum(len(_folds(point, self._parser)) for point in self._points))
+        configs = [config for point in self._points for config in self.configs(point)]
+        if self._unsuited and not configs:
+            raise self._unsuited
+        subjects = "+".join(sorted({subject_name(config.params) for config in configs}))
+        chosen = self._first["experiment"]
+        file = chosen and folders.config_files(self._source).get(f"experiment/{chosen}")
+        name, question = self._shared.experiment or subjects[:200], folders.description(file) if file else ""
+        return configs, replace(self._shared, experiment=name, question=question)
+
+    def configs(self, point: Point) -> list[RunConfig]:
+        """One for each fold. None for an optimizer that a glob took in, and that does not suit the rest."""
         for key in harness.KEYS:
-            if point.tree[key] != first[key]:
+            if point.tree[key] != self._first[key]:
                 raise InputError(f"{key} must be the same for every run of a sweep.")
-    points = [each for point in points for each in _folds(point, parser)]
-    validate_size(len(points))
-    files, mixed = folders.files_digest(source), any(parser.is_regression(point.tree) for point in points)
-    configs = []
-    for point in points:
-        usable = point if parser.is_regression(point.tree) else without_data(point, mixed)
-        texts = [o.text(value) for o, value in usable.assignments if not o.key.startswith(_LOCAL_KEYS)]
-        command = run_command(texts, source)
-        version = None if folders.calls_resolver(command) else files
         try:
-            configs.append(parser.parse(usable.tree, usable.concealed, command, version))
-        except Unsuited:
-            if not _is_globbed(point) or (point is points[-1] and not configs):
+            return list(map(self._config, _folds(point, self._parser)))
+        except Unsuited as error:
+            if not _is_globbed(point):
                 raise
-    name = shared.experiment or "+".join(sorted({subject_name(config.params) for config in configs}))[:200]
-    file = first["experiment"] and folders.config_files(source).get(f"experiment/{first['experiment']}")
-    return configs, replace(shared, experiment=name, question=folders.description(file) if file else "")
+            self._unsuited = error
+            return []
+
+    def _config(self, point: Point) -> RunConfig:
+        usable = point if self._parser.is_regression(point.tree) else without_data(point, self._mixed)
+        texts = [o.text(value) for o, value in usable.assignments if not o.key.startswith(_LOCAL_KEYS)]
+        command = run_command(texts, self._source)
+        version = None if folders.calls_resolver(command) else self._files
+        return self._parser.parse(usable.tree, usable.concealed, command, version)
 
 
 def _folds(point: Point, parser: Parser) -> list[Point]:

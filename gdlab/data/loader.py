@@ -30,6 +30,11 @@ class DatasetLoader:
             self._by_config[config] = self._build(*as_needed(self.table(config.source), config))
         return self._by_config[config]
 
+    def keep_only(self, source: File | Call | None) -> None:
+        """Forget the datasets, and the tables of other sources."""
+        self._tables = {key: table for key, table in self._tables.items() if key == source}
+        self._by_config, self._by_design = {}, {}
+
     def _build(self, table: Table, config: DatasetConfig) -> Dataset:
         if table.sparse:
             return sparse_dataset(table, config, table.source)

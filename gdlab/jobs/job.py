@@ -55,7 +55,16 @@ class Job:
 
 def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
     """One job for each config. Those that give the same run have the same key."""
-    problems = loader.load(configs)
+    return jobs_on(loader.load(configs), configs, loader)
+
+
+def jobs_on(
+    problems: Sequence[LoadedProblem],
+    configs: Sequence[RunConfig],
+    loader: ProblemLoader,
+    others: Sequence[identity.Params] = (),
+) -> list[Job]:
+    """The labels also tell these jobs from the `others`, which are settings as shown."""
     configs = with_stored_starts(configs, problems)
     configs = [
         as_loaded(c, each.data.sparse) if each.data else c for c, each in zip(configs, problems, strict=True)
@@ -69,7 +78,7 @@ def make_jobs(configs: Sequence[RunConfig], loader: ProblemLoader) -> list[Job]:
     for config, loaded, plan, setting in zip(configs, problems, plans, settings, strict=True):
         if (loaded, setting) not in firsts:
             firsts[loaded, setting] = as_shown(config.params, plan.alpha, plan.noisy)
-    labeller = Labeller(list(firsts.values()))
+    labeller = Labeller([*firsts.values(), *others])
     labels = {row: labeller.label(shown) for row, shown in firsts.items()}
 
     jobs = []

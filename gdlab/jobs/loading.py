@@ -62,19 +62,38 @@ class ProblemLoader:
     """It remembers what it has loaded, so use a new one for each command."""
 
     def __init__(self) -> None:
-        self.code_inputs = CodeInputs()
+        self.code_inputs, self._tables = CodeInputs(), DatasetLoader()
         self._models: dict[tuple[Any, ...], tuple[LinearModel, DataFacts]] = {}
         self._problems: dict[tuple[Any, ...], LoadedProblem] = {}
+        self._stamps: dict[File | Call | None, str | None] = {}
+        """Taken before a file is first read, so that an edit during the command shows."""
+        self._bytes = 0
 
     def load(self, configs: Sequence[RunConfig]) -> list[LoadedProblem]:
-        """The raw tables are let go on return."""
-        tables = DatasetLoader()
-        return [
-            self._function(config, config.subject)
-            if isinstance(config.subject, Objective)
-            else self._regression(config, config.subject, tables)
-            for config in configs
-        ]
+        problems = list(map(self.problem, configs))
+        self.let_go_of_tables()
+        return problems
+
+    def problem(self, config: RunConfig) -> LoadedProblem:
+        if isinstance(config.subject, Objective):
+            return self._function(config, config.subject)
+        return self._regression(config, config.subject)
+
+    def spare_bytes(self, following: RunConfig) -> int:
+        """Roughly what `let_go` would free."""
+        needed = self._models.get(_model_key(following))
+        return self._bytes - (_data_bytes(needed[0]) if needed else 0)
+
+    def let_go(self, but_for: RunConfig) -> None:
+        """Forget all but the table and the model that this config needs."""
+        needed = _model_key(but_for)
+        self._models = {key: model for key, model in self._models.items() if key == needed}
+        self._problems, self._bytes = {}, sum(_data_bytes(model) for model, _ in self._models.values())
+        self.let_go_of_tables(but_for)
+
+    def let_go_of_tables(self, but_for: RunConfig | None = None) -> None:
+        subject = but_for.subject if but_for else None
+        self._tables.keep_only(subject.source if isinstance(subject, DatasetConfig) else None)
 
     def _function(self, config: RunConfig, objective: Objective) -> LoadedProblem:
         function = PlainFunction(objective, config.settings.init)
@@ -90,20 +109,43 @@ class ProblemLoader:
             self._problems[key] = LoadedProblem(function, name, problem_id)
         return self._problems[key]
 
-    def _regression(self, config: RunConfig, subject: DatasetConfig, tables: DatasetLoader) -> LoadedProblem:
+    def _regression(self, config: RunConfig, subject: DatasetConfig) -> LoadedProblem:
         assert config.loss
-        l2, objective = config.settings.l2, repr([config.tree.get("objective"), config.loss.parameters])
-        if (subject, objective, l2) not in self._problems:
-            form = subject.normalize, subject.ddof, subject.sparse
-            key = (identity.dataset_id(config.params), form, objective)
-            if key not in self._models:
-                stamp = _stamp(subject)  # Before reading, so that an edit meanwhile shows.
-                dataset = tables.load(subject)
+        own = subject, _objective(config), config.settings.l2
+        if own not in self._problems:
+            if (key := _model_key(config)) not in self._models:
+                if subject.source not in self._stamps:
+                    self._stamps[subject.source] = _stamp(subject)
+                dataset = self._tables.load(subject)
                 model = model_of(dataset, config.loss, subject.normalize, subject.intercept, subject.ddof)
-                self._models[key] = model, _facts(tables, config, subject, stamp)
+                self._models[key] = model, _facts(self._tables, config, subject, self._stamps[subject.source])
+                self._bytes += _data_bytes(model)
             model, data = self._models[key]
-            self._problems[subject, objective, l2] = _penalised(config, subject, model, data)
-        return self._problems[subject, objective, l2]
+            self._problems[own] = _penalised(config, subject, model, data)
+            self._bytes += _closed_form_bytes(model)
+        return self._problems[own]
+
+
+def _objective(config: RunConfig) -> str:
+    return repr([config.tree.get("objective"), config.loss and config.loss.parameters])
+
+
+def _model_key(config: RunConfig) -> tuple[Any, ...]:
+    if not isinstance(subject := config.subject, DatasetConfig):
+        return ()
+    form = subject.normalize, subject.ddof, subject.sparse
+    return identity.dataset_id(config.params), form, _objective(config)
+
+
+def _data_bytes(model: LinearModel) -> int:
+    """The numbers as they were given, and as rows."""
+    both = filter(None, (model.examples, model.held_out))
+    return sum(16 * (each.nonzeros or each.count * each.width) for each in both)
+
+
+def _closed_form_bytes(model: LinearModel) -> int:
+    """The summary rows and the spectrum, which each `l2` has of its own."""
+    return 16 * model.size * (4 if model.nonzeros else min(model.m, model.size))
 
 
 def as_loaded(config: RunConfig, sparse: bool) -> RunConfig:

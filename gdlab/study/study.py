@@ -1,23 +1,26 @@
 """Carry out jobs: reuse what the experiment holds, compute the rest, and store each run as it ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from gdlab.analysis import advice, ranking, selection
 from gdlab.config.harness import Harness
+from gdlab.config.request import Request
 from gdlab.config.run_config import RunConfig
 from gdlab.core.descent.solution import Solution
 from gdlab.diagnosis import Diagnosis, conditioning, diagnose
 from gdlab.errors import GdlabError, InputError, Interrupted, StoreError
 from gdlab.jobs.job import Job, compile_users_rules, make_jobs
 from gdlab.jobs.loading import ProblemLoader
+from gdlab.jobs.parts import Part, Parts
 from gdlab.records import names
 from gdlab.records.entry import Entry
 from gdlab.records.record import Record
 from gdlab.records.run import Run
 from gdlab.study.ledger import Ledger
 from gdlab.study.parallel.executor import Executor
+from gdlab.study.parallel.pool import local_workers
 from gdlab.study.parallel.worker import Failure
 from gdlab.study.progress import Progress
 from gdlab.study.recording import make_entry, make_record, make_run
@@ -33,8 +36,7 @@ MOST_FIXES = 100
 class StudyResults:
     experiment: str
     runs: list[Run]
-    jobs: dict[str, Job]
-    """By key."""
+    job_of: advice.JobOf
     reused: int
     records: list[Record]
     """One for each run, if they were asked for."""
@@ -44,7 +46,7 @@ class StudyResults:
     def ranking(self, winners: Sequence[Run] = ()) -> ranking.Ranking:
         """Of all runs, or of a search's winners."""
         found = ranking.rank(winners, "epochs") if winners else ranking.rank(self.runs)
-        advice.advise_leaders(found, lambda run: self.jobs[run.key])
+        advice.advise_leaders(found, self.job_of)
         return replace(found, notes=self.notes + found.notes)
 
 
@@ -62,18 +64,41 @@ class Study:
         plots: bool,
     ) -> None:
         self._store, self._experiment = store, _prepared_experiment(store, harness, progress)
-        self._executor, self._progress, self._wants_records, self._plots = executor, progress, records, plots
+        self.executor, self._progress, self._wants_records, self._plots = executor, progress, records, plots
         self._question, self._tags = harness.question, harness.tags
         self._draws_leaders = harness.plots and not store.local  # For a file, the UI's server does.
         self.ledger = Ledger(store, self._experiment, harness.reuse, records=records)
+        self._numbers: dict[str, int] = {}
+        """By key, where each run comes among the results."""
         self._jobs: dict[str, Job] = {}
+        """By key, those whose problems are held."""
+        self._let_go: dict[str, RunConfig] = {}
+        """By key, the configs of other runs that may yet need a fix."""
+        self._later = 0
         self._reused: set[str] = set()
         self._records: dict[str, Record] = {}
         self._fixes_left = MOST_FIXES if records else 0
 
+    def work_through(self, part: Part) -> None:
+        """Its jobs are then let go, unless it is the last."""
+        for job, number in zip(part.jobs, part.numbers, strict=True):
+            self._numbers[job.key] = min(number, self._numbers.get(job.key, number))
+        self._progress.expect(part.later - self._later)
+        self._later = part.later
+        self.conduct(part.jobs)
+        if part.later:
+            unfixed = (job for job in self._jobs.values() if self.ledger.runs[job.key].fix_untried)
+            self._let_go |= {job.key: job.config for job in unfixed}
+            self._jobs = {}
+
     def conduct(self, jobs: Sequence[Job], *, trials: bool = False) -> list[Run]:
         """The run of each job. `trials` are those by which a search makes its choice."""
-        new = [job for job in jobs if job.key not in self._jobs and self._jobs.setdefault(job.key, job)]
+        new = []
+        for job in jobs:
+            if job.key not in self._jobs and job.key not in self.ledger.runs:
+                self._jobs[job.key] = job
+                self._numbers.setdefault(job.key, len(self._numbers))
+                new.append(job)
         self._reused |= self.ledger.reuse(new, self._progress)
         reused = [self.ledger.runs[job.key] for job in new if job.key in self._reused]
         if self._tags:
@@ -83,17 +108,28 @@ class Study:
             self.ledger.runs |= {run.key: replace(run, trial=trials) for run in changed}
         missing = [job for job in new if job.key not in self._reused]
         self._progress.expect(len(missing))
-        with closing(self._executor.compute(missing)) as stream:
+        with closing(self.executor.compute(missing, self._later)) as stream:
             for endings in stream:
                 self.ledger.add([self._describe(job, ending, trials) for job, ending in endings])
                 self._progress.ended(len(endings))
         self.ledger.flush()
+        if self._wants_records:
+            self._records |= {job.key: self._record(job) for job in new}
         return [self.ledger.runs[job.key] for job in jobs]
 
     def results(self) -> StudyResults:
-        notes, runs = self._publish(), [self.ledger.runs[key] for key in self._jobs]
-        records = [self._record(run) for run in runs] if self._wants_records else []
-        return StudyResults(self._experiment, runs, self._jobs, len(self._reused), records, notes)
+        notes, keys = self._publish(), sorted(self._numbers, key=self._numbers.__getitem__)
+        runs = [self.ledger.runs[key] for key in keys]
+        records = [self._records[key] for key in keys] if self._wants_records else []
+        return StudyResults(self._experiment, runs, self._job_of, len(self._reused), records, notes)
+
+    def _job_of(self, run: Run) -> Job | None:
+        """None if its problem was let go, and can no longer be loaded as it was."""
+        if run.key in self._let_go:
+            with suppress(GdlabError):
+                (job,) = make_jobs([self._let_go[run.key]], ProblemLoader())
+                return job if job.key == run.key else None
+        return self._jobs.get(run.key)
 
     def _publish(self) -> list[str]:
         """Show the outcome in MLflow. Returns notes on the runs that counted until now, and are outdated."""
@@ -109,13 +145,14 @@ class Study:
             return [f"The runs are stored, but MLflow's ranks wait for the next sweep or `gdlab ui`. {error}"]
         return selection.set_aside_notes((run, reason) for run, reason in chosen.outdated if run.current)
 
-    def _record(self, run: Run) -> Record:
+    def _record(self, job: Job) -> Record:
+        run = self.ledger.runs[job.key]
         if run.key not in self._reused:
             return replace(self._records[run.key], run_id=run.id)
         record = replace(self.ledger.reused_records[run.key], run_id=run.id, reused=True)
         if not run.fix_untried:
             return record
-        found = self._with_fix(self._jobs[run.key], Diagnosis(run.cause or "", record.diagnosis or "", None))
+        found = self._with_fix(job, Diagnosis(run.cause or "", record.diagnosis or "", None))
         return replace(record, diagnosis=str(found), fix=found.fix)
 
     def _with_fix(self, job: Job, diagnosis: Diagnosis) -> Diagnosis:
@@ -185,21 +222,25 @@ def open_study(
             raise
 
 
-def carry_out(
-    configs: Sequence[RunConfig], harness: Harness, progress: Progress, *, records: bool, single: bool = False
-) -> StudyResults:
+def carry_out(request: Request, progress: Progress, *, records: bool, single: bool = False) -> StudyResults:
     """A `single` run gets a figure, unless `plots` is off."""
-    if single and len(configs) > 1:
+    if single and request.size > 1:
         raise InputError("dataset.folds makes a run for each fold. Use sweep, or name one with dataset.fold.")
-    jobs = make_jobs(configs, ProblemLoader())
-    prepare(jobs, progress)
+    harness, parts = request.harness, Parts(request)
+    part = parts.take(local_workers(harness.parallel.n_jobs))
+    said = prepare(part.jobs, progress)
     with open_study(harness, progress, records=records, plots=single and harness.plots) as study:
-        study.conduct(jobs)
+        study.work_through(part)
+        while parts:
+            del part  # Before the next one is loaded
+            part = parts.take(study.executor.count_workers())
+            said |= prepare(part.jobs, progress, said)
+            study.work_through(part)
         return study.results()
 
 
-def prepare(jobs: Sequence[Job], progress: Progress) -> None:
-    """Before anything is written: find mistakes in the user's rules, and say what the user should know."""
+def prepare(jobs: Sequence[Job], progress: Progress, said: Container[str] = ()) -> set[str]:
+    """Find mistakes in the user's rules, and say what the user should know. Returns those notes."""
     compile_users_rules(jobs)
     notes: list[str] = []
     for loaded, job in {job.loaded: job for job in jobs}.items():
@@ -209,4 +250,6 @@ def prepare(jobs: Sequence[Job], progress: Progress) -> None:
             notes += [*loaded.data.notes, *conditioning.remarks(loaded.problem)]
     notes += filter(None, (job.plan.settings.notice for job in jobs))
     for note in dict.fromkeys(notes):
-        progress.notice(note)
+        if note not in said:
+            progress.notice(note)
+    return set(notes)

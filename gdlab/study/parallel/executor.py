@@ -41,8 +41,8 @@ _RUNS_PER_WORKER_AND_ROUND = 256
 class _Queue:
     """The work that remains of some jobs. A group knows its runs by their jobs' numbers."""
 
-    def __init__(self, jobs: Sequence[Job], workers: int) -> None:
-        self._jobs, self._workers = jobs, workers
+    def __init__(self, jobs: Sequence[Job], workers: int, later: int) -> None:
+        self._jobs, self._workers, self._later = jobs, workers, later
         self._started, self._solving_seconds = time.perf_counter(), 0.0
         self._suspects: set[int] = set()
         """Runs that were under way when a worker died. Their groups run alone until they are cleared."""
@@ -71,7 +71,7 @@ class _Queue:
         if not mostly_solving or min(self._workers, len(self.groups)) < 2:
             return False
         left = sum(map(_effort, self.groups))
-        forecast = spent * left / max(self._effort - left, 1)
+        forecast = spent * (left + self._effort * self._later / len(self._jobs)) / max(self._effort - left, 1)
         return max(forecast, spent) > _WORKERS_PAY_SECONDS  # What has outlasted its forecast may well go on.
 
     def is_suspect(self, numbers: Iterable[int]) -> bool:
@@ -153,11 +153,17 @@ class Executor:
         self._in_workers = parallel.n_jobs > 1 or parallel.address is not None
         self._free_to_choose = parallel.n_jobs == -1
 
-    def compute(self, jobs: Sequence[Job]) -> Generator[list[Ending], None, None]:
-        """Yield the runs that have ended, at least every few seconds, even if there are none."""
+    def count_workers(self) -> int:
+        return self._pool.count_workers()
+
+    def compute(self, jobs: Sequence[Job], later: int = 0) -> Generator[list[Ending], None, None]:
+        """Yield the runs that have ended, at least every few seconds, even if there are none.
+
+        `later` is how many more jobs of the kind will follow.
+        """
         if not jobs:
             return
-        queue, shared = _Queue(jobs, self._pool.count_workers()), False
+        queue, shared = _Queue(jobs, self.count_workers(), later), False
         users_code = dict.fromkeys(each for job in jobs for each in job.code_inputs)
         if users_code and not self._pool.context:
             # Workers outlive a call from Python, and would show the user's code what held when they started.

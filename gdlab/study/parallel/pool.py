@@ -7,9 +7,10 @@ import signal
 import subprocess
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from pickle import PicklingError
@@ -55,7 +56,7 @@ class Local:
     """Worker processes on this machine, started when first used."""
 
     def __init__(self, n_jobs: int, resources: ExitStack) -> None:
-        self._workers: int = cpu_count() if n_jobs == -1 else n_jobs
+        self._workers = local_workers(n_jobs)
         self._resources, self.context = resources, ""
 
     def count_workers(self) -> int:
@@ -63,8 +64,10 @@ class Local:
 
     def share(self, examples: Examples) -> None:
         if (examples.nonzeros or examples.count * examples.width) > _SHARED_CELLS:
+            path = self._scratch / f"{os.urandom(8).hex()}.npy"
+            weakref.finalize(examples, _remove, path)
             try:
-                examples.move_to_disk(self._scratch / f"{os.urandom(8).hex()}.npy")
+                examples.move_to_disk(path)
             except OSError as error:
                 raise GdlabError(
                     f"The workers' copy of the data cannot be written to {self._scratch.parent}: is that "
@@ -101,6 +104,15 @@ class Local:
         if not (name := cleaner.stdout and cleaner.stdout.readline().rstrip()):
             raise GdlabError("No temporary folder can be made. Set TMPDIR to one, or parallel.n_jobs=1.")
         return Path(os.fsdecode(name))
+
+
+def local_workers(n_jobs: int) -> int:
+    return int(cpu_count()) if n_jobs == -1 else n_jobs
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # Windows refuses while a worker has it open; it then goes with its folder.
+        path.unlink()
 
 
 def stream(function: Callable[[Task], Any], tasks: Iterator[Task], workers: int, **options: Any) -> Any:
