@@ -148,3 +148,11 @@ def test_format_2(folder):
     assert answer(line)["runs"][0]["reused"]
     Path("rule.py").write_text("")
     assert answer("compare own")["notes"] == ["1 outdated run is set aside: rule.py has changed."]
+
+
+def test_format_3(folder):
+    unpacked(3, folder)
+    assert rows("compare words") == [(pytest.approx(2.615, abs=1e-3), 1, 8)]
+    assert answer("predict 0ec0cd19 c3=1 c20000=2")["predictions"] == [pytest.approx(0.414298874)]
+    assert answer("reproduce words")["runs"][0]["verdict"] in ("identical", "equal")
+    assert "largest of 20,001 values" in gdlab("show 0ec0cd19").stdout
