@@ -26,6 +26,10 @@ def short_labels(board: Board) -> list[dict[str, str]]:
     short = [{key: word for key, word in words.items() if (key, word) not in shared} for words in labels]
     shorter = [{key: word for key, word in words.items() if key not in _STOPPING_KEYS} for words in short]
     chosen = shorter if _distinct(shorter) == _distinct(short) else short
+    if board.by == "val_cost":  # The plainest model has only usual values, which a label leaves out.
+        labels = [
+            _varying_words(board, each) or whole for each, whole in zip(board.standings, labels, strict=True)
+        ]
     return [words or whole for words, whole in zip(chosen, labels, strict=True)]
 
 
@@ -105,6 +109,11 @@ def _rounded(titles: list[str]) -> list[str]:
             short = tried
             break
     return [_FRACTION.sub(lambda found: short[found[0]], title) for title in titles]
+
+
+def _varying_words(board: Board, standing: Standing) -> dict[str, str]:
+    keys = [key for key in ("dataset.degree", "l2") if key in board.labels.varying]
+    return {key: f"{key.rpartition('.')[2]}={board.labels.text(standing.shown, key)}" for key in keys}
 
 
 def _distinct(labels: Sequence[dict[str, str]]) -> int:

@@ -1,6 +1,7 @@
 """What counts as one method, and which of a search's figures leads."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -89,3 +90,5 @@ def test_a_failed_run_still_bounds_the_grid_at_another_tol():
 def test_an_automatic_alpha_is_not_named_by_one_folds():
     rows = answer("sweep dataset=diabetes dataset.folds=2 l2=0,1 epochs=5")["ranking"]
     assert {row["label"] for row in rows} == {"gd batch=full α=auto", "gd batch=full α=auto l2=1"}
+    gdlab("plot --y val_cost -o folds.svg")
+    assert "l2=0 " in Path("folds.svg").read_text().replace("<", " ")
