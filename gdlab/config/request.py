@@ -1,9 +1,11 @@
 """What a command asks for: its runs' configs, and how to go about them."""
 
+import random
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
@@ -31,6 +33,15 @@ Numbered = tuple[int, RunConfig]
 
 
 @dataclass(frozen=True)
+class Draw:
+    """A config drawn by lot."""
+
+    config: RunConfig
+    earlier: list[RunConfig]
+    """Its neighbours that come before it in the grid, of which it may be a mere repeat."""
+
+
+@dataclass(frozen=True)
 class Request:
     harness: Harness
     outline: list[RunConfig]
@@ -39,6 +50,8 @@ class Request:
     """How many configs there are or, in a large grid, about how many."""
     chunks: Iterator[list[Numbered]]
     """All the configs."""
+    draw: Callable[[int], list[Draw]] | None = None
+    """Up to that many of a grid's points, each with one of its folds."""
 
     @classmethod
     def of(cls, configs: list[RunConfig], shared: Harness) -> Self:
@@ -52,8 +65,8 @@ def open_sweep(overrides: Sequence[str], source: ConfigSource = USUAL) -> Iterat
         if grid.size(grids) > MOST_AT_ONCE:
             yield _streamed(hydra, grids, source)
             return
-        points = grid.points(hydra, grids)
-    yield Request.of(*parse_points(points, source))
+        reader = _Reader(grid.points(hydra, grids), source, Parser())
+    yield replace(Request.of(*reader.whole()), draw=partial(_draw, grids, source, reader))
 
 
 def _streamed(hydra: Composer, grids: Sequence[grid.Grid], source: ConfigSource) -> Request:
@@ -76,7 +89,20 @@ def _streamed(hydra: Composer, grids: Sequence[grid.Grid], source: ConfigSource)
             yield chunk
             count = min(2 * count, MOST_AT_ONCE)
 
-    return Request(shared, outline, size, chunks())
+    return Request(shared, outline, size, chunks(), partial(_draw, grids, source, reader))
+
+
+def _draw(grids: Sequence[grid.Grid], source: ConfigSource, reader: "_Reader", count: int) -> list[Draw]:
+    """The lots differ each time, since the runs of the last draw are stored, and would flatter this one."""
+    lots, draws = random.Random(), []
+    with composer(source) as hydra:
+        for number in lots.sample(range(grid.size(grids)), min(count, grid.size(grids))):
+            own, *earlier = (
+                reader.configs(hydra.point(each)) for each in walking.with_earlier(grids, number)
+            )
+            if own:
+                draws.append(Draw(lots.choice(own), [each for folds in earlier for each in folds]))
+    return draws
 
 
 def compose_points(overrides: Sequence[str], source: ConfigSource = USUAL, *, sweep: bool) -> list[Point]:

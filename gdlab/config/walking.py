@@ -1,4 +1,4 @@
-"""Ways through a grid that is too large to hold: a sample of its points, and all of them in turn."""
+"""Ways through a grid that is too large to hold: samples of its points, and all of them in turn."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from gdlab.config.composer import Assignment
 from gdlab.config.grid import Grid, size
 
 _SAMPLE = 1000
+_STEPS_BACK = 4
 
 
 def sample(all_grids: Sequence[Grid]) -> Iterator[list[Assignment]]:
@@ -37,6 +38,22 @@ def in_turn(all_grids: Sequence[Grid]) -> Iterator[tuple[int, list[Assignment]]]
             indices = [index for _, index in sorted(zip(axes, chosen, strict=True))]
             yield first + sum(map(int.__mul__, indices, strides)), _assignments(grid, indices)
         first += prod(lengths)
+
+
+def with_earlier(all_grids: Sequence[Grid], number: int) -> Iterator[list[Assignment]]:
+    """That point, and then those in which one key has one of its few preceding values, or its first."""
+    for grid in all_grids:
+        if number < size([grid]):
+            break
+        number -= size([grid])
+    indices: list[int] = []
+    for override in reversed(grid):
+        number, index = divmod(number, len(override.choices))
+        indices.insert(0, index)
+    yield _assignments(grid, indices)
+    for axis, index in enumerate(indices):
+        for earlier in {0, *range(max(index - _STEPS_BACK, 0), index)} - {index}:
+            yield _assignments(grid, [*indices[:axis], earlier, *indices[axis + 1 :]])
 
 
 def _pace(key: str) -> int:

@@ -5,13 +5,13 @@ An ordinary sweep is a single part.
 
 import gc
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from gdlab.config.request import Numbered, Request
 from gdlab.config.run_config import RunConfig
 from gdlab.data import DatasetConfig
-from gdlab.jobs.job import Job, compile_users_rules, jobs_on
+from gdlab.jobs.job import Job, compile_users_rules, jobs_on, make_jobs
 from gdlab.jobs.loading import LoadedProblem, ProblemLoader
 from gdlab.records.identity import Params
 from gdlab.records.labels import as_shown
@@ -27,6 +27,7 @@ class Part:
     """Of their points, in the grid's own order."""
     later: int
     """How many configs follow."""
+    rebuild: Callable[[RunConfig], Job]
 
 
 class Parts:
@@ -64,7 +65,12 @@ class Parts:
         self._later = max(self._later - len(taken), 1) if self else 0
         jobs = jobs_on(loaded, configs, self._loader, self._settings)
         self._loader.let_go_of_tables(but_for=self._waiting[0][0][1] if self else None)
-        return Part(jobs, [number for number, _ in taken], self._later)
+        return Part(jobs, [number for number, _ in taken], self._later, self._job)
+
+    def _job(self, config: RunConfig) -> Job:
+        """One of an earlier part, whose problem was let go."""
+        self._make_room(config)
+        return make_jobs([config], self._loader)[0]
 
     def _refill(self) -> None:
         if not self._waiting:

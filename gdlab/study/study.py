@@ -1,23 +1,23 @@
 """Carry out jobs: reuse what the experiment holds, compute the rest, and store each run as it ends."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from gdlab.analysis import advice, ranking, selection
 from gdlab.config.harness import Harness
 from gdlab.config.request import Request
-from gdlab.config.run_config import RunConfig
 from gdlab.core.descent.solution import Solution
 from gdlab.diagnosis import Diagnosis, conditioning, diagnose
 from gdlab.errors import GdlabError, InputError, Interrupted, StoreError
-from gdlab.jobs.job import Job, compile_users_rules, make_jobs
-from gdlab.jobs.loading import ProblemLoader
+from gdlab.jobs.job import Job, compile_users_rules
 from gdlab.jobs.parts import Part, Parts
 from gdlab.records import names
 from gdlab.records.entry import Entry
 from gdlab.records.record import Record
 from gdlab.records.run import Run
+from gdlab.study.disk import DiskForecast, least_bytes
 from gdlab.study.ledger import Ledger
 from gdlab.study.parallel.executor import Executor
 from gdlab.study.parallel.pool import local_workers
@@ -72,24 +72,27 @@ class Study:
         """By key, where each run comes among the results."""
         self._jobs: dict[str, Job] = {}
         """By key, those whose problems are held."""
-        self._let_go: dict[str, RunConfig] = {}
-        """By key, the configs of other runs that may yet need a fix."""
+        self._let_go: dict[str, Callable[[], Job]] = {}
+        """By key, how to get the jobs of other runs that may yet need a fix."""
+        self._written: dict[str, int] = {}
+        """By key, the bytes of the present part's new runs."""
         self._later = 0
         self._reused: set[str] = set()
         self._records: dict[str, Record] = {}
         self._fixes_left = MOST_FIXES if records else 0
 
-    def work_through(self, part: Part) -> None:
-        """Its jobs are then let go, unless it is the last."""
+    def work_through(self, part: Part) -> dict[str, int]:
+        """Its jobs are then let go, unless it is the last. Returns the bytes of its new runs, by key."""
         for job, number in zip(part.jobs, part.numbers, strict=True):
             self._numbers[job.key] = min(number, self._numbers.get(job.key, number))
         self._progress.expect(part.later - self._later)
-        self._later = part.later
+        self._later, self._written = part.later, {}
         self.conduct(part.jobs)
         if part.later:
             unfixed = (job for job in self._jobs.values() if self.ledger.runs[job.key].fix_untried)
-            self._let_go |= {job.key: job.config for job in unfixed}
+            self._let_go |= {job.key: partial(part.rebuild, job.config) for job in unfixed}
             self._jobs = {}
+        return self._written
 
     def conduct(self, jobs: Sequence[Job], *, trials: bool = False) -> list[Run]:
         """The run of each job. `trials` are those by which a search makes its choice."""
@@ -118,16 +121,16 @@ class Study:
         return [self.ledger.runs[job.key] for job in jobs]
 
     def results(self) -> StudyResults:
-        notes, keys = self._publish(), sorted(self._numbers, key=self._numbers.__getitem__)
-        runs = [self.ledger.runs[key] for key in keys]
-        records = [self._records[key] for key in keys] if self._wants_records else []
+        notes, runs = self._publish(), [self.ledger.runs[key] for key in self._numbers]
+        runs.sort(key=lambda run: (self._numbers[run.key], run.fold or 0))
+        records = [self._records[run.key] for run in runs] if self._wants_records else []
         return StudyResults(self._experiment, runs, self._job_of, len(self._reused), records, notes)
 
     def _job_of(self, run: Run) -> Job | None:
         """None if its problem was let go, and can no longer be loaded as it was."""
         if run.key in self._let_go:
             with suppress(GdlabError):
-                (job,) = make_jobs([self._let_go[run.key]], ProblemLoader())
+                job = self._let_go[run.key]()
                 return job if job.key == run.key else None
         return self._jobs.get(run.key)
 
@@ -185,6 +188,7 @@ class Study:
             figure = run_figure(job.name, record, ending.history, self._progress.notice)
             tags = {**entry.tags, names.FIGURE: names.FIGURE_FILE}
             entry = replace(entry, tags=tags, artifacts={**entry.artifacts, names.FIGURE_FILE: figure})
+        self._written[job.key] = least_bytes(entry)
         return run, entry
 
 
@@ -226,16 +230,17 @@ def carry_out(request: Request, progress: Progress, *, records: bool, single: bo
     """A `single` run gets a figure, unless `plots` is off."""
     if single and request.size > 1:
         raise InputError("dataset.folds makes a run for each fold. Use sweep, or name one with dataset.fold.")
-    harness, parts = request.harness, Parts(request)
+    harness, forecast = request.harness, DiskForecast(request)
+    parts = Parts(forecast.with_pilot(request))
     part = parts.take(local_workers(harness.parallel.n_jobs))
     said = prepare(part.jobs, progress)
     with open_study(harness, progress, records=records, plots=single and harness.plots) as study:
-        study.work_through(part)
+        forecast.take_in(part, study.work_through(part), progress)
         while parts:
             del part  # Before the next one is loaded
             part = parts.take(study.executor.count_workers())
             said |= prepare(part.jobs, progress, said)
-            study.work_through(part)
+            forecast.take_in(part, study.work_through(part), progress)
         return study.results()
 
 
