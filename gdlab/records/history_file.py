@@ -32,9 +32,11 @@ def history_to_csv(history: History) -> bytes:
 
 def history_from_csv(content: bytes, source: str = HISTORY_FILE) -> History:
     try:
-        header, *rows = content.splitlines()
-        names = header.decode().split(",")
-        table = np.array(orjson.loads(b"[[" + b"],[".join(rows) + b"]]"), dtype=np.float64)
+        header, _, rows = content.rstrip().partition(b"\n")
+        names = header.decode().rstrip().split(",")
+        # One flat list is read twice as fast as a list for each row.
+        cells = orjson.loads(b"[" + rows.replace(b"\n", b",") + b"]")
+        table = np.fromiter(cells, np.float64, len(cells)).reshape(rows.count(b"\n") + 1, len(names))
         columns = dict(zip(names, table.T, strict=True))
         name = "gap" if "gap" in columns else "gradient_norm"
         return History(
