@@ -1,4 +1,4 @@
-"""Large batches, which a second process writes to a file."""
+"""Runs written in bulk: to a file by a second process, and straight into PostgreSQL."""
 
 import sqlite3
 import time
@@ -11,7 +11,7 @@ import pytest
 from gdlab.errors import StoreError
 from gdlab.tracking import open_store
 from gdlab.tracking.sqlite import writer
-from tests.tracking.samples import assert_whole, entries, entry, wait_until
+from tests.tracking.samples import assert_whole, entries, entry, public_client, wait_until
 
 
 def writers():
@@ -64,3 +64,17 @@ def test_what_stops_the_writer_is_reported():
         with pytest.raises(StoreError, match="cannot be used"):
             ids()
     assert count_whole_runs() == 0
+
+
+def test_postgres_takes_new_runs_without_mlflows_client_and_a_batch_whole_or_not_at_all(
+    postgres_uri, name, monkeypatch
+):
+    with open_store(postgres_uri, create=True) as store:
+        monkeypatch.delattr("mlflow.MlflowClient.create_run")
+        assert store.write(name, entries(3), once=True) == [run.id for run in assert_whole(store, name)]
+    store = open_store(postgres_uri, create=True)
+    store.write(name, [entry(), entry(artifacts={"a": b"", "a/b": b""})], once=True)
+    with pytest.raises(StoreError, match="2 results wait"):
+        store.close()
+    client = public_client(postgres_uri)
+    assert len(client.search_runs([client.get_experiment_by_name(name).experiment_id])) == 3
