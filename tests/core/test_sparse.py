@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import gdlab
+from gdlab.core.problems.iterative import NewtonCG
 from gdlab.data import limits
 from gdlab.errors import InputError
 from tests.samples import RULES
@@ -164,3 +165,19 @@ def test_memory_for_the_optimum_is_asked_for_before_any_work(X, needed, monkeypa
     monkeypatch.setattr(limits, "_free_memory", lambda: 10**8)
     with pytest.raises(InputError, match=f"needs about {needed} GB more, and 0.1 GB of memory is free"):
         solve(X, np.arange(X.shape[0], dtype=float))
+
+
+@pytest.mark.parametrize("certified", [True, False])
+def test_without_a_tol_the_optimum_is_sought_only_when_a_gap_is_read(certified, monkeypatch):
+    searches, minimum = [], NewtonCG.minimum
+    monkeypatch.setattr(
+        NewtonCG, "minimum", lambda *given: searches.append(1) or (minimum(*given) if certified else None)
+    )
+    run = {"objective": "logistic", "l2": 0.01, "batch_size": 1, "epochs": 9, "alpha": 0.3}
+    lazy = solve(*data(), **run, tol=0)
+    assert lazy.cost < np.log(2)
+    assert not searches
+    eager = solve(*data(), **run, tol=1e-30)
+    assert lazy.gap == eager.gap
+    assert_array_equal(lazy.history.distance, eager.history.distance)
+    assert_array_equal(lazy.history.worst_distance, eager.history.worst_distance)

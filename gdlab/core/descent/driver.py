@@ -32,8 +32,9 @@ _OUTCOMES: dict[int, Outcome] = {
 def descend(problem: Problem, plans: Sequence[Plan]) -> list[Trace]:
     """Run the plans to their ends in this process."""
     traces: dict[int, Trace] = {}
+    without_gaps = problem.gap_can_wait and not any(plan.settings.tol for plan in plans)
     for indices in grouped(problem, plans):
-        group = Group(problem, {index: plans[index] for index in indices})
+        group = Group(problem, {index: plans[index] for index in indices}, without_gaps=without_gaps)
         while group.plans:
             traces |= group.advance()
     return [traces[index] for index in range(len(plans))]
@@ -75,6 +76,7 @@ class Group:
         plans: dict[int, Plan],
         history_cells: int = HISTORY_CELLS,
         always_timed: bool = False,
+        without_gaps: bool = False,
     ) -> None:
         self.problem = problem
         self.plans = dict(plans)
@@ -94,7 +96,7 @@ class Group:
         self._constant_alphas = all(plan.settings.schedule.constant for plan in plans.values())
         self._budget: int = first.batching.reads_at(max(plan.last_check for plan in plans.values()))
         self._reads = self._next_check = 0
-        self._always_timed = always_timed
+        self._always_timed, self._without_gaps = always_timed, without_gaps
         self._read_seconds: float | None = None
         self._engine: Engine | None = None
         self._state = State(np.empty(0))
@@ -171,7 +173,10 @@ class Group:
                 reads = np.arange(first, last, dtype=np.float64)
                 alphas = np.array([plan.alphas(reads) for plan in plans])
             thetas, updates_made = engine.advance(self._state, self._parameters, alphas, first, last, checks)
-            costs, gaps = problem.measure(thetas.reshape(-1, problem.size))
+            if self._without_gaps:
+                costs = gaps = problem.checked_cost(thetas.reshape(-1, problem.size))
+            else:
+                costs, gaps = problem.measure(thetas.reshape(-1, problem.size))
         shape = thetas.shape[:2]
         log = np.empty((*shape, monitor.FIRST_THETA + problem.values_in_history))
         monitor.take_checks(
@@ -220,6 +225,7 @@ class Group:
                 updates,
                 self._last_thetas.pop(number).copy() if number in self._last_thetas else None,
                 np.concatenate(self._val_costs.pop(number)) if number in self._val_costs else None,
+                self._without_gaps,
             )
         if self.plans:
             running = self._statuses["outcome"] == stopping.RUNNING

@@ -46,6 +46,8 @@ class Trace:
     last_theta: Floats | None = None
     val_costs: Floats | None = None
     """These two only where the log lacks some of θ's values."""
+    without_gaps: bool = False
+    """Whether the log holds costs in place of gaps, since J* was not needed."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,7 +107,7 @@ class Solution:
     @property
     def distance(self) -> float:
         """What `tol` is compared with: the gap, or else the gradient's norm."""
-        return float(self.trace.log[-1, monitor.GAP])
+        return float(self._distances[-1, 0])
 
     @property
     def gap(self) -> float | None:
@@ -129,6 +131,20 @@ class Solution:
         return self.trace.seconds
 
     @cached_property
+    def _distances(self) -> Floats:
+        """At each row of the log, and the worst since the row before."""
+        trace, columns = self.trace, [monitor.GAP, monitor.WORST_GAP]
+        if not trace.without_gaps:
+            return trace.log[:, monitor.GAP : monitor.WORST_GAP + 1]
+        if self.optimum_cost is not None:
+            with np.errstate(over="ignore"):
+                return self.problem.gap(trace.log[:, columns])
+        from gdlab.core.descent.driver import descend  # Only the same run again gives its gradients' norms.
+
+        again = descend(self.problem, [self.plan])[0].log
+        return again[np.minimum(np.arange(len(trace.log)), len(again) - 1)][:, columns]
+
+    @cached_property
     def history(self) -> History:
         log, batching, whole = self.trace.log, self.plan.batching, self.trace.last_theta is None
         checks = log[:, monitor.CHECK].astype(np.int64)
@@ -141,8 +157,8 @@ class Solution:
             update=self.trace.updates,
             alpha=alphas,
             cost=log[:, monitor.COST],
-            distance=log[:, monitor.GAP],
-            worst_distance=log[:, monitor.WORST_GAP],
+            distance=self._distances[:, 0],
+            worst_distance=self._distances[:, 1],
             val_cost=self.problem.validation_cost(self.path) if whole else self.trace.val_costs,
             theta=self.problem.to_data_units(self.path),
             has_gap=self.optimum_cost is not None,

@@ -129,9 +129,9 @@ def has_stand_in(problem: Problem) -> bool:
     return problem.loss is not None and isinstance(problem.loss.form, str)
 
 
-def lowest_cost(problem: Problem, batching: Batching) -> float:
+def lowest_cost(problem: Problem, method: Method, batching: Batching) -> float:
     """What a batch's cost cannot go below: J* if the batch is full and that is known, else 0."""
-    return 0.0 if batching.noisy else problem.optimum_cost or 0.0
+    return 0.0 if batching.noisy or "lowest" not in method.requests else problem.optimum_cost or 0.0
 
 
 def reported_plane(method: Method) -> int:

@@ -35,7 +35,7 @@ class NumpyEngine(Engine):
         problem, (older, newer), current = self._problem, state.planes[:2], state.planes[2:]
         each_alpha = np.broadcast_to(alphas, (len(alphas), last - first)).T.tolist()
         own_parameters = parameters.tolist()
-        given = lowest_cost(problem, self._batching), problem.penalised_values, state.random
+        given = lowest_cost(problem, self._rule, self._batching), problem.penalised_values, state.random
         path = np.empty((len(alphas), len(checks), problem.size))
         path[:] = current[0, :, None]  # In case the first check is at the start
         places = {update: place for place, update in enumerate(checks.tolist())}

@@ -27,10 +27,13 @@ class Oracle:
         self.is_quadratic = problem.loss is not None and problem.loss.is_least_squares
         self.penalised = problem.penalised_values
         self.penalty = problem.l2 * self.penalised
-        self.lowest = problem.optimum_cost
         self.rows_read = 0
         self.reading_seconds = 0.0
         """Spent on costs and gradients."""
+
+    @property
+    def lowest(self) -> float | None:
+        return self._problem.optimum_cost
 
     def cost(self, theta: Floats, batch: Any = ALL_ROWS) -> float:
         with self._reading(batch):

@@ -37,11 +37,16 @@ class GeneralizedModel(LinearModel):
 
     @cached_property
     def optimum_cost(self) -> float | None:
-        return float(self._cost(self._optimum.theta[None])[0]) if self._optimum else None
+        return float(self.checked_cost(self._optimum.theta[None])[0]) if self._optimum else None
 
     @property
     def separation(self) -> Separation | None:
-        return self._optimum.separation if self._optimum else None
+        return None if self.l2 or not self._optimum else self._optimum.separation
+
+    @property
+    def gap_can_wait(self) -> bool:
+        """Without a penalty, the search also tells whether the classes separate."""
+        return self.l2 > 0 and self.loss.code.built_in and "_optimum" not in vars(self)
 
     @cached_property
     def scale(self) -> float:
@@ -56,7 +61,7 @@ class GeneralizedModel(LinearModel):
     def measure(self, thetas: Floats) -> tuple[Floats, Floats]:
         if self.optimum_cost is None:
             return super().measure(thetas)
-        cost = self._cost(thetas)
+        cost = self.checked_cost(thetas)
         return cost, self.gap(cost)
 
     def validation_cost(self, thetas: Floats) -> Floats | None:
@@ -115,7 +120,7 @@ class GeneralizedModel(LinearModel):
         last = vars(self).get("_last_optimum", []) if self.l2 else []
         usual = self.least_squares.optimum if self.loss.in_units_of_y else self._best_constant
         found = self._find_optimum(last[0] if last else usual)
-        if found and not np.isfinite(self._cost(found.theta[None])[0]):
+        if found and not np.isfinite(self.checked_cost(found.theta[None])[0]):
             return None
         if found and self.l2:
             last[:] = [found.theta]
@@ -139,6 +144,6 @@ class GeneralizedModel(LinearModel):
         steepest = gram(self.examples.X, weights) + np.diag(self.penalty)
         return float(np.linalg.eigvalsh(steepest)[-1]) or 1.0, float(np.diag(steepest).max()) or 1.0
 
-    def _cost(self, thetas: Floats) -> Floats:
+    def checked_cost(self, thetas: Floats) -> Floats:
         with np.errstate(all="ignore"):  # Overflow is divergence, which the driver sees.
             return np.asarray(self.examples.mean_loss(self.loss, thetas) + self.penalty_of(thetas))

@@ -36,7 +36,11 @@ def best_constant(model: "LinearModel") -> Floats:
     """The θ of the best model without features: only θ₀, or else 0."""
     theta, y = np.zeros(model.size), model.examples.y
     if model.intercept:
-        theta[0] = float(np.mean(y)) if model.loss.link == "identity" else 0.0
+        mean, link = float(np.mean(y)), model.loss.link
+        if model.loss.code.built_in and link != "identity" and 0 < mean < (1 if link == "logit" else np.inf):
+            theta[0] = np.log(mean / (1 - mean) if link == "logit" else mean)  # It predicts y's mean.
+            return theta
+        theta[0] = mean if link == "identity" else 0.0
         newton = Newton(np.ones_like(y)[:, None], y, np.eye(1), np.zeros((1, 1)), model.loss)
         if model.loss.is_convex(y) and (found := newton.minimum(theta[:1], None)):
             theta[:1] = found.point

@@ -80,6 +80,11 @@ class Problem(ABC):
         return None
 
     @property
+    def gap_can_wait(self) -> bool:
+        """Whether finding J* is work of its own, which a run without a `tol` may never need."""
+        return False
+
+    @property
     def nanoseconds_per_check(self) -> float:
         """Roughly, for one θ."""
         return 1000.0
@@ -161,6 +166,10 @@ class Problem(ABC):
         if self.optimum_cost is None:
             return cost, np.hypot.reduce(self.gradient(thetas), axis=1, initial=0.0)
         return cost, self.gap(cost)
+
+    def checked_cost(self, thetas: Floats) -> Floats:
+        """J, as `measure` gives it."""
+        return self.cost(thetas)
 
     def gap(self, costs: Floats) -> Floats:
         assert self.optimum_cost is not None
