@@ -11,6 +11,7 @@ from gdlab.errors import InputError
 from gdlab.jobs.job import Job, make_jobs
 from gdlab.jobs.loading import ProblemLoader
 from gdlab.records import format_1, format_1_code, identity
+from gdlab.records.names import THETA_FILE
 from gdlab.records.record import Record
 from gdlab.records.values import from_json
 
@@ -45,6 +46,11 @@ class Rebuilder:
         elif is_format_1:
             tree |= format_1.unused_row_settings()
         config = self._parser.parse(tree, concealed)
+        if config.stored_start and record and record.wide:
+            if (start := record.wide.get("start")) is None:
+                raise InputError(f"The run's {THETA_FILE} lacks the θ that it started from.")
+            settings = replace(config.settings, init=tuple(start.tolist()))
+            return replace(config, settings=settings, stored_start=None)
         return replace(config, settings=replace(config.settings, format_1=True)) if is_format_1 else config
 
 

@@ -20,6 +20,7 @@ from gdlab.study.progress import Progress
 from gdlab.tracking import Store, damage
 from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.lookup import read_record
+from gdlab.tracking.whole import read_whole_record
 from gdlab.version import NUMERICS
 
 _BATCH_RUNS, _BATCH_SECONDS = 125, 0.5
@@ -214,7 +215,7 @@ class Ledger:
         if run.outcome == "failed":
             return True
         try:
-            record = read_record(self._store, run)
+            record = read_whole_record(self._store, run)
             cost = job.problem.measure(job.problem.from_data_units(np.array([record.theta])))[0][0]
         except DamagedFile:  # That says nothing about the objective.
             return True

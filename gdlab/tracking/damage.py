@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from gdlab.records import names
 from gdlab.records.entry import StoredRun
+from gdlab.records.record import WIDE_FORMAT
 from gdlab.records.run import Run
 from gdlab.tracking.conventions import checksum
 from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.lookup import read_history, read_record
 from gdlab.tracking.store import Store
+from gdlab.tracking.whole import read_whole_record
 
 _SAMPLE = 5
 _MOST_NAMED = 3
@@ -55,3 +57,5 @@ def _validate_files(store: Store, stored: StoredRun) -> None:
     for name, then, now in zip(files, written.split(), checksum(files).split(), strict=False):
         if then != now:
             raise DamagedFile(stored.id, name, "damaged")
+    if stored.tags.get(names.FORMAT) == str(WIDE_FORMAT):  # Its theta.npz has checksums of its own.
+        read_whole_record(store, Run.read(stored))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -89,6 +90,7 @@ def test_only_what_needs_theta_misses_its_file(run, kept):
     assert f'load_run("{run.run_id[:8]}")' in command(f"show {run.run_id}").stdout
     for line in (f"predict {run.run_id} c1=1", f"reproduce {run.run_id}", "export wide -o wide.zip"):
         assert f"theta.npz of run {run.run_id[:8]} is damaged" in command(line, status=1).output
+    assert not gdlab.run(f"{WIDE} optimizer=lbfgs").reused
 
 
 def test_steps_show_the_values_that_moved(data):
@@ -139,3 +141,14 @@ def test_the_largest_positions_are_those_of_a_stable_sort():
         order = np.argsort(-np.abs(values), kind="stable")
         assert largest_positions(values, intercept=False).tolist() == order[:32].tolist()
         assert largest_positions(values, intercept=True).tolist() == [0, *order[order > 0][:31]]
+
+
+def test_a_run_from_a_stored_start_stays_small_and_needs_no_other(run):
+    later = gdlab.run(f"{WIDE} alpha=0.01 epochs=1 tol=0 init=run:{run.run_id[:6]}")
+    assert later.cost == pytest.approx(run.cost)
+    assert sum(file.stat().st_size for file in files_of(later).iterdir()) < 25_000
+    command(f"export {later.run_id} -o later.zip")
+    shutil.rmtree(files_of(run))
+    for target in (later.run_id, "later.zip"):
+        assert answer(f"reproduce {target}")["runs"][0]["verdict"] == "identical"
+    assert answer(f"show {later.run_id} --steps 1")["steps"][0]["cost"] == pytest.approx(run.cost)
