@@ -51,6 +51,8 @@ class Rebuilder:
                 raise InputError(f"The run's {THETA_FILE} lacks the θ that it started from.")
             settings = replace(config.settings, init=tuple(start.tolist()))
             return replace(config, settings=settings, stored_start=None)
+        if config.stored_start and record:  # It could name any store.
+            raise InputError("The record's init names a run, where gdlab writes that run's θ.")
         return replace(config, settings=replace(config.settings, format_1=True)) if is_format_1 else config
 
 

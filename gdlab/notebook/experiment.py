@@ -49,7 +49,10 @@ class Experiment:
         rows = [(board, each) for board in ranking.rank(runs, "gap").boards for each in board.standings]
         labeller = Labeller([standing.shown for _, standing in rows])
         self._names = {
-            run.id: {"problem": board.problem, "setting": labeller.label(standing.shown)}
+            run.id: {
+                "problem": board.problem,
+                "setting": labeller.label(standing.shown) + " (trial)" * standing.trial,
+            }
             for board, standing in rows
             for run in standing.runs
         }

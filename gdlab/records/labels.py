@@ -92,6 +92,8 @@ def _text(value: Any, digits: int) -> str:
     if isinstance(value, float):
         short = f"{value:.7g}"  # A number that someone has typed is shown whole.
         return short if float(short) == value else f"{value:.{digits}g}"
+    if isinstance(value, list) and len(value) > 6:  # Such as an earlier run's θ
+        return f"[{','.join(_text(item, 4) for item in value[:3])},…]"
     if isinstance(value, list):
         return f"[{','.join(_text(item, 12) for item in value)}]"
     if isinstance(value, str):

@@ -225,6 +225,11 @@ def test_without_trust_nothing_runs_and_no_variable_is_read(config, project, fol
     assert not (folder / "ran").exists()
 
 
+def test_a_record_cannot_send_gdlab_to_a_store(project, folder):
+    config = {"init": "run:abcd", "tracking": {"uri": str(folder / "other.db")}}
+    assert "init names a run" in gdlab(f"reproduce {forged({}, config)}", 2).output
+
+
 def test_without_trust_its_folder_is_never_entered_or_searched(project, monkeypatch):
     for way in ("os.chdir", "gdlab.study.exported.importable"):
         monkeypatch.setattr(way, lambda place: pytest.fail(f"It went to {place}"))

@@ -42,7 +42,8 @@ class CompiledEngine(Engine):
         batch_size = count if summary else min(batching.batch_size, count)
         self._facts = Facts(
             batch_size, 1.0 if summary else 1 / batch_size, batching.order_seed, batching.sampling, average,
-            model.loss.values, summary.factor.leftover / 2 if summary else 0.0, lowest_cost(model, method, batching),
+            model.loss.values, summary.factor.leftover / 2 if summary else 0.0,
+            lowest_cost(model, method, batching),
         )  # fmt: skip
         self._order, self._ordered_epoch = np.arange(count + LOOK_AHEAD, dtype=np.uint32), np.array([-1])
         self._order[count:] = 0

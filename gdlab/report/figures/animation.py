@@ -31,6 +31,7 @@ class Animation:
     ) -> None:
         self._problem, self._fit, self._scene = problem, fit, scene_of(problem, paths)
         self._epochs = [np.asarray(path.epochs) for path in paths]
+        self._color = paths[0].color
         self._thetas = np.clip(paths[0].thetas, -HUGE, HUGE)
         times = np.unique(np.concatenate(self._epochs))
         times = times[times <= (until or np.inf)]
@@ -67,7 +68,7 @@ class Animation:
             # The frame holds the fit from its start to its end.
             limits = []
             for theta in self._thetas[[0, 0 if self._scene.theta_paths[0].diverged else -1]]:
-                fit_keys = self._fit.draw(row[1], self._problem.to_data_units(theta))
+                fit_keys = self._fit.draw(row[1], self._problem.to_data_units(theta), self._color)
                 limits.append(row[1].get_ylim())
                 for artist in _drawn(row[1]):
                     artist.remove()
@@ -89,7 +90,7 @@ class Animation:
             if self._fit:
                 right = figure.axes[1]
                 limits = {"xlim": right.get_xlim(), "ylim": right.get_ylim()}
-                self._fit.draw(right, self._problem.to_data_units(theta))
+                self._fit.draw(right, self._problem.to_data_units(theta), self._color)
                 right.set(**limits)
         return [artist for each in figure.axes for artist in _drawn(each) if artist not in still]
 

@@ -26,7 +26,7 @@ class Fit:
 
     title: str
     caption: str
-    draw: Callable[[Axes, Floats], list[Key]]
+    draw: Callable[..., list[Key]]
     """θ is in the data's units."""
 
     def chart(self, theta: Floats) -> Chart:
@@ -73,11 +73,15 @@ def powers(values: Floats, data: Dataset) -> Floats:
     return values[:, None] ** np.arange(1.0, data.encoding.degree + 1)
 
 
-def _draw(data: Dataset, link: str, optimum: Floats | None, axes: Axes, theta: Floats) -> list[Key]:
+def _draw(
+    data: Dataset, link: str, optimum: Floats | None, axes: Axes, theta: Floats, line: str = CYCLE[0]
+) -> list[Key]:
     parts = samples(data)
     if has_one_column(data):
         points = {name: (X[:, 0], y) for name, (X, y) in parts.items()}
-        keys = _draw_lines(axes, np.concatenate([x for x, _ in points.values()]), link, theta, optimum, data)
+        keys = _draw_lines(
+            axes, np.concatenate([x for x, _ in points.values()]), link, theta, optimum, data, line
+        )
         labels = data.features[0], data.target
     else:
         points = {name: (y, _predictions(link, theta, X)) for name, (X, y) in parts.items()}
@@ -98,14 +102,14 @@ def _draw(data: Dataset, link: str, optimum: Floats | None, axes: Axes, theta: F
 
 
 def _draw_lines(
-    axes: Axes, x: Floats, link: str, theta: Floats, optimum: Floats | None, data: Dataset
+    axes: Axes, x: Floats, link: str, theta: Floats, optimum: Floats | None, data: Dataset, color: str
 ) -> list[Key]:
     grid = np.linspace(x.min(), x.max(), 200)
-    axes.plot(grid, _predictions(link, theta, powers(grid, data)), color=CYCLE[0], zorder=3, gid="fit")
+    axes.plot(grid, _predictions(link, theta, powers(grid, data)), color=color, zorder=3, gid="fit")
     if optimum is None:
-        return [key("hθ(x)", CYCLE[0])]
+        return [key("hθ(x)", color)]
     axes.plot(grid, _predictions(link, optimum, powers(grid, data)), color=INK, zorder=4, **OPTIMUM_STYLE)
-    return [key("hθ(x)", CYCLE[0]), key("the optimum", INK, **OPTIMUM_STYLE)]
+    return [key("hθ(x)", color), key("the optimum", INK, **OPTIMUM_STYLE)]
 
 
 def _predictions(link: str, theta: Floats, X: Floats) -> Floats:

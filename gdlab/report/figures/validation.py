@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,7 +35,9 @@ def validation_chart(
         figure, row = panels(layout, 1 + models_differ, height=4.2)
         if models_differ:
             _draw_models(row[0], scored, swept, tried[swept], other)
-        legend(figure, draw_bands(row[-1], bands, "validation cost", view), below=layout.narrow)
+        legend(
+            figure, draw_bands(row[-1], bands, "validation cost", view), below=layout.narrow or models_differ
+        )
         return figure
 
     caption = "J on the held-out rows, without any penalty. Where it turns upwards, more epochs overfit."
@@ -61,14 +64,23 @@ def _draw_models(axes: Axes, scored: Sequence[Series], swept: str, values: list[
         if series.featured:
             series.badge(axes, place, spread.median)
     best = sorted(lines, key=lambda value: min(lines[value].values()))[: len(_MARKERS)]
-    for value, marker in zip(sorted(best), _MARKERS, strict=False):
+    dashes = cycle(("-", "--", ":", "-."))  # A badge may cover a marker.
+    for value, marker, dash in zip(sorted(best), _MARKERS, dashes, strict=False):
         places, costs = zip(*sorted(lines[value].items()), strict=True)
         label = f"{other.removeprefix('dataset.')}={value:g}"
         axes.plot(
-            places, costs, marker=marker, color=MUTED, mfc="white", linewidth=0.8, label=label, gid="models"
+            places,
+            costs,
+            marker=marker,
+            ls=dash,
+            color=MUTED,
+            mfc="white",
+            linewidth=0.8,
+            label=label,
+            gid="models",
         )
     if len(lines) > 1:
-        axes.legend(loc="best")
+        axes.legend(loc="best", handlelength=3)
     shown, leader = (
         [cost for line in lines.values() for cost in line.values()],
         min(scored, key=_final_cost).standing,
