@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from gdlab.config.request import Numbered, Request
 from gdlab.config.run_config import RunConfig
 from gdlab.data import DatasetConfig
+from gdlab.diagnosis import theory
 from gdlab.jobs.job import Job, compile_users_rules, jobs_on, make_jobs
 from gdlab.jobs.loading import LoadedProblem, ProblemLoader
 from gdlab.records.identity import Params
@@ -79,6 +80,7 @@ class Parts:
     def _make_room(self, following: RunConfig) -> None:
         if self._loader.spare_bytes(following) > PART_BYTES:
             self._loader.let_go(but_for=following)
+            theory._dynamics.cache_clear()  # It holds the closed forms of the last few problems.
             gc.collect()
 
     def _survey(self, configs: Sequence[RunConfig], loaded: Sequence[LoadedProblem]) -> list[Params]:

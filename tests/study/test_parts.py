@@ -8,6 +8,7 @@ import pytest
 
 import gdlab as package
 from gdlab.config import request, walking
+from gdlab.core.problems.quadratic import Quadratic
 from gdlab.data import loader
 from gdlab.jobs import loading, parts
 from gdlab.study.parallel import pool
@@ -74,6 +75,20 @@ def test_each_dataset_is_loaded_once_and_let_go_before_the_next(folder, in_parts
     in_parts()
     gdlab(f"sweep {SMALL} l2=0,1 'dataset.seed=range(4)' tol=0")
     assert [alive for _, alive in loads] == [0, 0, 0, 0]
+
+
+def test_a_diagnosis_keeps_no_problem_alive(folder, in_parts, monkeypatch):
+    made, alive, begin = weakref.WeakSet(), [], Quadratic.__init__
+
+    def watched(self, *arguments):
+        alive.append(len(made))
+        made.add(self)
+        begin(self, *arguments)
+
+    monkeypatch.setattr(Quadratic, "__init__", watched)
+    in_parts()
+    assert "6 not converged" in gdlab(f"sweep {SMALL} 'l2=range(1,7)' alpha=1e-4").stdout
+    assert max(alive) <= 2
 
 
 def test_an_ordinary_sweep_loads_nothing_again_for_its_advice(folder, loads):
