@@ -18,7 +18,7 @@ LARGE = (
 )
 DATASETS = "sweep dataset=synthetic dataset.rows=50000 dataset.columns=20 'dataset.seed=range({})'"
 PENALTIES = "sweep dataset=synthetic dataset.rows=4000 dataset.columns=2000 epochs=5 'l2=logspace(1e-3,1,{})'"
-POINTS = "sweep epochs=5 batch_size=8 'alpha=logspace(1e-4,1,{})' 'seed=range(1000)'"
+POINTS = "sweep epochs=5 batch_size=1 'alpha=logspace(1e-4,1,{})' 'seed=range(1000)'"
 
 
 def memory(line):

@@ -91,6 +91,7 @@ class ProgressBar(Progress):
 
     def expect(self, runs: int) -> None:
         self._total += runs
+        self._draw()
 
     def ended(self, runs: int) -> None:
         self._ended += runs
