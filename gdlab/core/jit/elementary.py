@@ -44,19 +44,23 @@ def _exp(builder, x):
     return builder.fmul(multiply_add(builder, r, rest, VECTOR(2.0)), half_power)
 
 
+def _log_from(builder, k, s):
+    """k log 2 + 2 artanh s"""
+    multiply_add, square = llvm("fmuladd"), builder.fmul(s, s)
+    rest = builder.fmul(square, _polynomial(builder, square, [2 / n for n in range(3, 23, 2)]))
+    small = multiply_add(builder, s, rest, builder.fmul(k, VECTOR(_LN2_LOW)))
+    return multiply_add(builder, k, VECTOR(_LN2_HIGH), multiply_add(builder, s, VECTOR(2.0), small))
+
+
 def _log(builder, x):
-    """k log 2 + 2 artanh((w − 1)/(w + 1)), for x = 2ᵏ w with w within √2 of 1."""
-    multiply_add = llvm("fmuladd")
+    """For x = 2ᵏ w with w within √2 of 1, s is (w − 1)/(w + 1)."""
     bits = builder.bitcast(_where(builder, x, "<", 1e-300, builder.fmul(x, VECTOR(2.0**100)), x), _BITS)
     exponent = builder.ashr(builder.sub(bits, _BITS(_ROOT_HALF_BITS)), _BITS(52))
     w = builder.bitcast(builder.sub(bits, builder.shl(exponent, _BITS(52))), VECTOR)
     k = builder.bitcast(builder.add(exponent, builder.bitcast(VECTOR(_ROUNDER), _BITS)), VECTOR)
     k = builder.fsub(k, _where(builder, x, "<", 1e-300, VECTOR(_ROUNDER + 100), VECTOR(_ROUNDER)))
     s = builder.fdiv(builder.fsub(w, VECTOR(1.0)), builder.fadd(w, VECTOR(1.0)))
-    square = builder.fmul(s, s)
-    rest = builder.fmul(square, _polynomial(builder, square, [2 / n for n in range(3, 23, 2)]))
-    small = multiply_add(builder, s, rest, builder.fmul(k, VECTOR(_LN2_LOW)))
-    result = multiply_add(builder, k, VECTOR(_LN2_HIGH), multiply_add(builder, s, VECTOR(2.0), small))
+    result = _log_from(builder, k, s)
     undefined = _where(builder, x, "==", 0.0, VECTOR(-math.inf), VECTOR(math.nan))
     return _where(builder, x, ">", 0.0, _where(builder, x, "<", math.inf, result, x), undefined)
 
@@ -69,9 +73,11 @@ def _log1p(builder, x):
 
 
 def _logaddexp(builder, a, b):
-    distance = llvm("fabs")(builder, builder.fsub(a, b))
-    larger = builder.select(builder.fcmp_ordered(">", a, b), a, b)
-    return builder.fadd(larger, _log1p(builder, _exp(builder, builder.fneg(distance))))
+    """The larger, and log(1 + t) for t = e^−|a − b|. As t ≤ 1, the logarithm's k is 0 or 1."""
+    t = _exp(builder, builder.fneg(llvm("fabs")(builder, builder.fsub(a, b))))
+    k = _where(builder, t, ">", math.sqrt(2) - 1, VECTOR(1.0), VECTOR(None))
+    s = builder.fdiv(builder.fsub(t, k), builder.fadd(t, builder.fadd(k, VECTOR(2.0))))
+    return builder.fadd(builder.select(builder.fcmp_ordered(">", a, b), a, b), _log_from(builder, k, s))
 
 
 elementwise([np.exp], 1, _exp)

@@ -214,7 +214,8 @@ def where(_, mask, a, b):
     """a in the lanes where the mask is not zero, b elsewhere."""
 
     def lower(context, builder, signature, arguments):
-        return _select(builder, *arguments)
+        # Without the fence, storing this where b came from becomes a masked store, which AMD is slow at.
+        return llvm("arithmetic.fence")(builder, _select(builder, *arguments))
 
     return _lanes(_lanes, _lanes, _lanes), lower
 

@@ -51,9 +51,11 @@ def find_errors(space, rows, available):
         y, present = targets(rows, space.width, space.size), first_lanes(available)
         for run in range(space.runs):
             errors = eight_dots(plane(space, THETA, run), rows, space.width)
-            if not Y_IN_DOT_PRODUCT:
-                errors = where(present, terms(errors, y, space.facts.loss_parameters)[1], zeros())
-            store(space.errors, run * ROWS, errors * space.facts.row_weight)
+            store(space.errors, run * ROWS, errors * space.facts.row_weight if Y_IN_DOT_PRODUCT else errors)
+        if not Y_IN_DOT_PRODUCT:  # In a loop of their own, the runs' long chains of steps overlap.
+            for run in range(space.runs):
+                errors = terms(load(space.errors, run * ROWS), y, space.facts.loss_parameters)[1]
+                store(space.errors, run * ROWS, where(present, errors, zeros()) * space.facts.row_weight)
     elif ALONE and not Y_IN_DOT_PRODUCT:
         z = zeros() + dot(rows, plane(space, THETA, 0), space.width)
         space.errors[0] = lane(terms(z, zeros() + rows[space.size], space.facts.loss_parameters)[1], 0)
