@@ -1,10 +1,13 @@
 """Forming a Hessian, and solving with one that may be singular, or not positive."""
 
 from contextlib import suppress
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
 
+from gdlab.core.jit.threads import by_blocks
 from gdlab.core.types import Floats
 
 _BLOCK_ROWS = 2048
@@ -14,15 +17,15 @@ def gram(X: Any, weights: Floats) -> Floats:
     """Xᵀ diag(weights) X / m"""
     if hasattr(X, "nnz"):
         return np.asarray((X.T @ (X * weights[:, None])).toarray() / X.shape[0])
-    result = np.zeros((X.shape[1], X.shape[1]))
-    for start in range(0, len(X), _BLOCK_ROWS):
-        rows, own = X[start : start + _BLOCK_ROWS], weights[start : start + _BLOCK_ROWS, None]
+
+    def of_block(block: slice) -> Any:
+        rows, own = X[block], weights[block, None]
         if (own < 0).any():
-            result += rows.T @ (own * rows)
-        else:  # BLAS does half the work for a matrix times itself.
-            rows = np.sqrt(own) * rows
-            result += rows.T @ rows
-    return result / len(X)
+            return rows.T @ (own * rows)
+        rows = np.sqrt(own) * rows
+        return rows.T @ rows  # BLAS does half the work for a matrix times itself.
+
+    return np.asarray(reduce(iadd, by_blocks(of_block, X.shape, _BLOCK_ROWS)) / len(X))
 
 
 def weighted_sum(weights: Floats, X: Floats) -> Floats:

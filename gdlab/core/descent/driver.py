@@ -32,7 +32,8 @@ _OUTCOMES: dict[int, Outcome] = {
 def descend(problem: Problem, plans: Sequence[Plan]) -> list[Trace]:
     """Run the plans to their ends in this process."""
     traces: dict[int, Trace] = {}
-    without_gaps = problem.gap_can_wait and not any(plan.settings.tol for plan in plans)
+    checks = sum(plan.last_check + 1 for plan in plans)
+    without_gaps = not any(plan.settings.tol for plan in plans) and problem.gap_can_wait(checks)
     for indices in grouped(problem, plans):
         group = Group(problem, {index: plans[index] for index in indices}, without_gaps=without_gaps)
         while group.plans:
@@ -183,15 +184,18 @@ class Group:
             self._statuses, self._next_check, costs.reshape(shape), gaps.reshape(shape), thetas,
             problem.scale, self._dense, not self.first.settings.format_1, log,
         )  # fmt: skip
-        logged = self._statuses["logged"].tolist()
+        logged, lacks_values = self._statuses["logged"].tolist(), problem.values_in_history < problem.size
         for number, rows, path, count in zip(self.plans, log, thetas, logged, strict=True):
             if not count:
                 continue
-            kept = rows[:count, monitor.CHECK].astype(np.int64) - self._next_check
-            self._logs[number].append(rows[:count].copy())
+            kept: Any = slice(None)
+            if count < len(checks):
+                rows = rows[:count].copy()
+                kept = rows[:, monitor.CHECK].astype(np.int64) - self._next_check
+            self._logs[number].append(rows)
             self._updates[number].append(updates_made[kept])
-            if problem.values_in_history < problem.size:
-                self._last_thetas[number] = path[kept[-1]]
+            if lacks_values:
+                self._last_thetas[number] = path[kept][-1]
                 if problem.held_out:
                     self._val_costs.setdefault(number, []).append(problem.validation_cost(path[kept]))  # type: ignore[arg-type]
         self._reads, self._next_check = last, self._next_check + len(checks)

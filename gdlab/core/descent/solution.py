@@ -98,7 +98,7 @@ class Solution:
 
     @property
     def cost(self) -> float:
-        return float(self.trace.log[-1, monitor.COST])
+        return float(self._measures[-1, 0] if self.problem.quadratic else self.trace.log[-1, monitor.COST])
 
     @property
     def optimum_cost(self) -> float | None:
@@ -107,7 +107,7 @@ class Solution:
     @property
     def distance(self) -> float:
         """What `tol` is compared with: the gap, or else the gradient's norm."""
-        return float(self._distances[-1, 0])
+        return float(self._measures[-1, 1])
 
     @property
     def gap(self) -> float | None:
@@ -131,18 +131,21 @@ class Solution:
         return self.trace.seconds
 
     @cached_property
-    def _distances(self) -> Floats:
-        """At each row of the log, and the worst since the row before."""
-        trace, columns = self.trace, [monitor.GAP, monitor.WORST_GAP]
-        if not trace.without_gaps:
-            return trace.log[:, monitor.GAP : monitor.WORST_GAP + 1]
+    def _measures(self) -> Floats:
+        """The cost and the distance at each row of the log, and the worst distance since the row before."""
+        logged, problem = self.trace.log[:, monitor.COST : monitor.WORST_GAP + 1], self.problem
+        if not self.trace.without_gaps:
+            return logged
+        if problem.quadratic:  # Its closed form keeps more digits.
+            costs, gaps = problem.measure(self.path)
+            return np.column_stack([costs, gaps, gaps])
         if self.optimum_cost is not None:
             with np.errstate(over="ignore"):
-                return self.problem.gap(trace.log[:, columns])
+                return np.column_stack([logged[:, 0], problem.gap(logged[:, 1:])])
         from gdlab.core.descent.driver import descend  # Only the same run again gives its gradients' norms.
 
-        again = descend(self.problem, [self.plan])[0].log
-        return again[np.minimum(np.arange(len(trace.log)), len(again) - 1)][:, columns]
+        again = descend(problem, [self.plan])[0].log[:, monitor.COST : monitor.WORST_GAP + 1]
+        return again[np.minimum(np.arange(len(logged)), len(again) - 1)]
 
     @cached_property
     def history(self) -> History:
@@ -156,9 +159,9 @@ class Solution:
             epoch=reads / batching.batches,
             update=self.trace.updates,
             alpha=alphas,
-            cost=log[:, monitor.COST],
-            distance=self._distances[:, 0],
-            worst_distance=self._distances[:, 1],
+            cost=self._measures[:, 0],
+            distance=self._measures[:, 1],
+            worst_distance=self._measures[:, 2],
             val_cost=self.problem.validation_cost(self.path) if whole else self.trace.val_costs,
             theta=self.problem.to_data_units(self.path),
             has_gap=self.optimum_cost is not None,

@@ -1,16 +1,14 @@
-"""How gdlab compiles: cached on disk, never stale, and with results that no thread count changes."""
+"""How gdlab compiles: cached on disk, and never stale."""
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-from threadpoolctl import ThreadpoolController
 
 from gdlab.digests import digest
 
@@ -58,23 +56,3 @@ def inlined(function: Function) -> Function:
 def rebound(function: Function, names: dict[str, Any]) -> Function:
     """A copy of the function that finds its globals in `names`."""
     return cast(Function, FunctionType(function.__code__, names, function.__name__))
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS rounds differently with each number of threads."""
-    threaded = [
-        (library, count) for library in _blas_libraries() if (count := library.get_num_threads()) != 1
-    ]
-    try:
-        for library, _ in threaded:
-            library.set_num_threads(1)
-        yield
-    finally:
-        for library, count in threaded:
-            library.set_num_threads(count)
-
-
-@cache
-def _blas_libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers

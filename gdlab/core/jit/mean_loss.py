@@ -2,7 +2,7 @@
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,11 @@ from gdlab.core.jit.lanes import (
     with_lane,
     zeros,
 )
+from gdlab.core.jit.threads import by_blocks
 from gdlab.core.types import Floats
 from gdlab.plugins.code import Code
 
-_THETAS_PER_PASS = 32
+_THETAS_PER_PASS, _CELLS_PER_BLOCK = 32, 2**19
 _ROWS_PER_SUM = 512
 """Partial sums keep the rounding error of a million rows near that of a thousand."""
 
@@ -101,6 +102,14 @@ def mean_loss(
     code: Code, on_lanes: bool, parameters: tuple[float, ...], rows: Floats, thetas: Floats
 ) -> Floats:
     """(1/m) Σ ℓ for each θ, with the same bits whatever its companions. `rows` are packed, with y after x."""
+    add = partial(_summed, _adder(code, on_lanes), parameters, thetas)
+    block = -(-_CELLS_PER_BLOCK // (rows.shape[1] * _ROWS_PER_SUM)) * _ROWS_PER_SUM
+    return np.asarray(sum(by_blocks(lambda some: add(rows[some]), rows.shape, block)) / len(rows))
+
+
+def _summed(
+    adder: Callable[..., None], parameters: tuple[float, ...], thetas: Floats, rows: Floats
+) -> Floats:
     (count, width), size = rows.shape, thetas.shape[1]
     result, sums = np.zeros(len(thetas)), aligned_zeros(_THETAS_PER_PASS * LANES)
     last_rows, padded = aligned_zeros(LANES, width), aligned_zeros(min(len(thetas), _THETAS_PER_PASS), width)
@@ -108,5 +117,5 @@ def mean_loss(
     for first in range(0, len(thetas), _THETAS_PER_PASS):
         part = slice(first, first + _THETAS_PER_PASS)
         padded[: len(thetas[part]), :size] = thetas[part]
-        _adder(code, on_lanes)(np.asarray(rows), last_rows, size, padded, parameters, sums, result[part])
-    return np.asarray(result / count)
+        adder(np.asarray(rows), last_rows, size, padded, parameters, sums, result[part])
+    return result

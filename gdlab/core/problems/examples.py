@@ -19,7 +19,7 @@ _SAMPLE_CELLS = 2**20
 
 
 class Examples(StaysAligned):
-    """The given arrays are let go once both `rows` and `factor` have been made from them."""
+    """The given arrays, which their owner may edit, are let go once `rows` can stand in for them."""
 
     is_sparse = False
     nonzeros = 0
@@ -36,6 +36,7 @@ class Examples(StaysAligned):
         self.normalization, self.normalize = normalization, normalize
         self.scaling = scaling or (normalization if normalize else normalization.identity())
         """What takes the given X to the one that θ is optimized on."""
+        self._has_own_scaling = scaling is None
         self.count, self.size = len(y), normalization.intercept + X.shape[1]
         self.width = padded(self.size + 1)
         self._given: tuple[Floats, Floats] | None = (X, y)
@@ -81,9 +82,15 @@ class Examples(StaysAligned):
     @property
     def factor(self) -> Factor:
         if self._factor is None:
-            self._factor = factorize(*self.arrays, self.normalization)
+            scaled = self._given is None and self.scaling is self.normalization
+            X, y = (self.X[:, self.scaling.intercept :], self.y.copy()) if scaled else self.arrays
+            self._factor = factorize(X, y, self.normalization, scaled)
             self._let_go()
         return self._factor
+
+    @property
+    def is_factored(self) -> bool:
+        return self._factor is not None
 
     @property
     def squared_norms(self) -> Floats:
@@ -120,7 +127,7 @@ class Examples(StaysAligned):
             self._rows = np.load(path, mmap_mode="c")
 
     def _let_go(self) -> None:
-        if self._rows is not None and self._factor is not None:
+        if self._rows is not None and (self._factor is not None or self._has_own_scaling):
             self._given = None
             vars(self).pop("sample", None)  # It may hold a view of them.
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 
-from gdlab.core.jit.compiling import one_blas_thread
 from gdlab.core.jit.lanes import aligned_zeros, padded
+from gdlab.core.jit.threads import by_blocks, one_blas_thread
 from gdlab.core.problems.scaling import EPSILON, Scaling, mean_and_std
 from gdlab.core.types import Floats
 
@@ -47,17 +49,20 @@ class Factor:
         return rows
 
 
-def factorize(X: Floats, y: Floats, scaling: Scaling) -> Factor:
-    """`scaling` is the one that normalises X."""
+def factorize(X: Floats, y: Floats, scaling: Scaling, scaled: bool = False) -> Factor:
+    """`scaling` is the one that normalises X, or that has done so."""
     (m, n), intercept = X.shape, scaling.intercept
     (y_mean,), (y_std,) = mean_and_std(y.reshape(m, 1))
-    y_shift = y_mean if intercept else 0.0
+    block = partial(_block, X, y, scaling.identity() if scaled else scaling, y_mean if intercept else 0.0)
+    size = max(1024, 4 * n)  # It fits the cache, where n allows.
     with one_blas_thread():
         if m > n:
-            found = _tall_by_normal_equations(_blocks(X, y, scaling, y_shift), m)
-            found = found or _by_svd(_triangle(_blocks(X, y, scaling, y_shift), m), scaling, m)
+            grams = by_blocks(lambda rows: (own := block(rows)).T @ own, X.shape, size)
+            found = _tall_by_normal_equations(reduce(iadd, grams) / m) or _by_svd(
+                _triangle((block(slice(i, i + size)) for i in range(0, m, size)), m), scaling, m
+            )
         else:
-            rows = next(_blocks(X, y, scaling, y_shift)) / np.sqrt(m)
+            rows = block(slice(None)) / np.sqrt(m)
             if intercept:  # Centred rows sum to zero; a reflection takes out the redundant one.
                 rows = rows[1:] - rows[0] / (np.sqrt(m) + 1)
             found = _wide_by_normal_equations(rows) or _by_svd(rows, scaling, m)
@@ -67,19 +72,14 @@ def factorize(X: Floats, y: Floats, scaling: Scaling) -> Factor:
     )
 
 
-def _blocks(X: Floats, y: Floats, scaling: Scaling, y_shift: float) -> Iterator[Floats]:
-    """[x, y], normalised, in blocks that fit the cache."""
-    m, n = X.shape
-    size = max(1024, 4 * n)
-    buffer = np.empty((min(size, m), n + 1))
-    for start in range(0, m, size):
-        block = buffer[: m - start]
-        scaling.write_rows(X[start : start + size], y[start : start + size] - y_shift, block, ones=False)
-        yield block
+def _block(X: Floats, y: Floats, scaling: Scaling, y_shift: float, rows: slice) -> Floats:
+    """[x, y], normalised"""
+    block = np.empty((len(y[rows]), X.shape[1] + 1))
+    scaling.write_rows(X[rows], y[rows] - y_shift, block, ones=False)
+    return block
 
 
-def _tall_by_normal_equations(blocks: Iterator[Floats], m: int) -> Decomposition | None:
-    gram = np.asarray(sum(block.T @ block for block in blocks)) / m
+def _tall_by_normal_equations(gram: Floats) -> Decomposition | None:
     values, vectors = np.linalg.eigh(gram[:-1, :-1])
     if not len(values) or values[0] * WELL_CONDITIONED <= values[-1]:
         return None

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from gdlab.core.hypothesis import hypothesis
-from gdlab.core.jit.compiling import one_blas_thread
+from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.linear_algebra import gram
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.optimum import Optimum, Separation, best_constant, find_optimum
@@ -43,8 +43,7 @@ class GeneralizedModel(LinearModel):
     def separation(self) -> Separation | None:
         return None if self.l2 or not self._optimum else self._optimum.separation
 
-    @property
-    def gap_can_wait(self) -> bool:
+    def gap_can_wait(self, checks: int) -> bool:
         """Without a penalty, the search also tells whether the classes separate."""
         return self.l2 > 0 and self.loss.code.built_in and "_optimum" not in vars(self)
 
@@ -143,7 +142,3 @@ class GeneralizedModel(LinearModel):
         """In any direction, and along a single θⱼ."""
         steepest = gram(self.examples.X, weights) + np.diag(self.penalty)
         return float(np.linalg.eigvalsh(steepest)[-1]) or 1.0, float(np.diag(steepest).max()) or 1.0
-
-    def checked_cost(self, thetas: Floats) -> Floats:
-        with np.errstate(all="ignore"):  # Overflow is divergence, which the driver sees.
-            return np.asarray(self.examples.mean_loss(self.loss, thetas) + self.penalty_of(thetas))

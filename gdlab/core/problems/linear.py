@@ -7,14 +7,18 @@ from typing import Any, Self
 import numpy as np
 
 from gdlab.core.hypothesis import hypothesis
-from gdlab.core.jit.compiling import one_blas_thread
+from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.linear_algebra import gram, weighted_sum
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
 from gdlab.core.problems.problem import ALL_ROWS, Problem
-from gdlab.core.problems.quadratic import Quadratic
+from gdlab.core.problems.quadratic import Quadratic, constant_cost
+from gdlab.core.problems.scaling import mean_and_std
 from gdlab.core.step_size import Landscape
 from gdlab.core.types import Floats
+
+_NEVER_THINNED = 256
+"""A history keeps that many checks whole."""
 
 
 class LinearModel(Problem):
@@ -57,6 +61,10 @@ class LinearModel(Problem):
         with one_blas_thread():
             curvatures = np.broadcast_to(self.loss.terms(X @ theta, y)[2], y.shape)
             return np.asarray(gram(X, curvatures) + np.diag(self.penalty))
+
+    def checked_cost(self, thetas: Floats) -> Floats:
+        with np.errstate(all="ignore"):  # Overflow is divergence, which the driver sees.
+            return np.asarray(self.examples.mean_loss(self.loss, thetas) + self.penalty_of(thetas))
 
     def penalty_of(self, thetas: Floats) -> Floats:
         return np.asarray((self.penalty * thetas**2).sum(axis=-1) / 2)
@@ -148,9 +156,16 @@ class LeastSquares(LinearModel):
     def optimum_cost(self) -> float:
         return self.quadratic.optimum_cost
 
-    @property
+    @cached_property
     def scale(self) -> float:
-        return self.quadratic.scale
+        if self.examples.is_factored:
+            return self.quadratic.scale
+        (mean,), (std,) = mean_and_std(self.examples.targets[:, None].copy())
+        return constant_cost(float(mean), float(std), self.intercept)
+
+    def gap_can_wait(self, checks: int) -> bool:
+        """Factoring takes as long as min(m, n)/16 checks that read the rows."""
+        return not self.examples.is_factored and checks < min(self.m / 16, self.size / 16, _NEVER_THINNED)
 
     @property
     def curvature_bound(self) -> float:

@@ -13,6 +13,8 @@ CERTAINTY = 1e-14
 """The gap below which Newton's own estimate of it must fall: a tenth of what is promised."""
 _DAMPING = 1e-15
 """Of the Hessian's trace: about its rounding error."""
+_ALIKE = 1e-4
+"""A Hessian serves again while no row's ℓ″ has changed by more than this share."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Newton:
     def __init__(self, X: Floats, y: Floats, basis: Floats, penalty: Floats, loss: Loss) -> None:
         self._X, self._y, self._basis, self._penalty, self._loss = X, y.copy(), basis, penalty, loss
         self._may_escape = loss.target != "numbers" and not penalty.diagonal().any() and not loss.flattens
+        self._last_hessian: tuple[Floats, Floats] | None = None
+        """With the ℓ″ that it was made from."""
 
     def minimum(self, start: Floats, scale: float | None) -> Minimum | None:
         """None if it cannot be certified. `scale` is the J − J* of a gap of 1, by default J itself."""
@@ -60,7 +64,7 @@ class Newton:
 
     def _steps(self, point: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats, Floats, float]]:
         """Each point with its z and ℓ′, Newton's step, the shift that it gives z, and its decrement."""
-        X, basis = self._X, self._basis
+        X, basis, self._last_hessian = self._X, self._basis, None
         for _ in range(200 + 10 * len(point)):
             z = X @ (basis @ point)
             _, slopes, curvatures = np.broadcast_arrays(*self._loss.terms(z, self._y))
@@ -74,7 +78,10 @@ class Newton:
             point = point + length * step
 
     def _step(self, gradient: Floats, curvatures: Floats) -> Floats | None:
-        hessian = self._basis.T @ gram(self._X, curvatures) @ self._basis
+        last = self._last_hessian
+        if last is None or not (np.abs(curvatures - last[1]) <= _ALIKE * last[1]).all():
+            last = self._last_hessian = self._basis.T @ gram(self._X, curvatures) @ self._basis, curvatures
+        hessian = last[0]
         if not np.isfinite(hessian).all():
             return None
         return -damped_solve(hessian + self._penalty, gradient, _DAMPING * (np.trace(hessian) or 1.0))

@@ -79,9 +79,8 @@ class Problem(ABC):
         """How θ can lower the cost for ever, if it can. J* is then the infimum."""
         return None
 
-    @property
-    def gap_can_wait(self) -> bool:
-        """Whether finding J* is work of its own, which a run without a `tol` may never need."""
+    def gap_can_wait(self, checks: int) -> bool:
+        """Whether that many checks are quicker without J*, which a run without a `tol` may never need."""
         return False
 
     @property
@@ -168,7 +167,7 @@ class Problem(ABC):
         return cost, self.gap(cost)
 
     def checked_cost(self, thetas: Floats) -> Floats:
-        """J, as `measure` gives it."""
+        """J, by the quickest way that needs no J*."""
         return self.cost(thetas)
 
     def gap(self, costs: Floats) -> Floats:

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gdlab.core.jit.compiling import compiled, one_blas_thread
+from gdlab.core.jit.compiling import compiled
 from gdlab.core.jit.dots import dot, dots
 from gdlab.core.jit.lanes import LANES, StaysAligned, address, ahead, aligned_zeros, load, store
+from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.factor import Factor
 from gdlab.core.step_size import Landscape
@@ -47,9 +48,7 @@ class Quadratic(StaysAligned):
         self.penalty = aligned_zeros(self.rows.shape[1])
         self.penalty[self._slopes] = l2
 
-        varying = factor.y_std**2 if self.intercept else 0.0
-        self.scale = (varying or factor.y_std**2 + factor.y_mean**2) / 2 or 1.0
-        """The cost of the best constant prediction, which a gap of 1 stands for."""
+        self.scale = constant_cost(factor.y_mean, factor.y_std, self.intercept)
         with one_blas_thread():
             self.optimum, self.optimum_cost = self._solve()
 
@@ -137,6 +136,12 @@ class Quadratic(StaysAligned):
             theta[0] = factor.y_mean - self.rows[0, self._slopes] @ slopes
         shrinkage = np.square(rows @ slopes - target).sum() + self.l2 * slopes @ slopes if self.l2 else 0.0
         return theta, float(factor.leftover + shrinkage) / 2
+
+
+def constant_cost(y_mean: float, y_std: float, intercept: bool) -> float:
+    """Of the best constant prediction, which a gap of 1 stands for."""
+    varying = y_std**2 if intercept else 0.0
+    return (varying or y_std**2 + y_mean**2) / 2 or 1.0
 
 
 def _half_squares(rows: Floats, penalty: Floats, thetas: Floats, origin: Floats, y_weight: float) -> Floats:

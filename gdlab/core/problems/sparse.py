@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gdlab.core.jit.compiling import one_blas_thread
 from gdlab.core.jit.lanes import LANES, aligned_zeros
 from gdlab.core.jit.sparse_dots import sparse_products
+from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.problems.examples import Examples, Index
 from gdlab.core.problems.generalized import GeneralizedModel
 from gdlab.core.problems.iterative import NewtonCG, extreme_curvatures, hessian_diagonal

@@ -1,0 +1,65 @@
+"""Work that is put off, or shared among threads, gives the same bits as work done plainly."""
+
+import threading
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_limits
+
+from gdlab import solve
+from gdlab.core.jit import threads
+from tests.samples import random_data
+
+
+def assert_same(found, expected):
+    assert (found.cost, found.gap, found.outcome) == (expected.cost, expected.gap, expected.outcome)
+    assert_array_equal(found.optimum_theta, expected.optimum_theta)
+    for column, values in vars(expected.history).items():
+        assert_array_equal(getattr(found.history, column), values)
+
+
+def data(objective, m, n):
+    X, y = random_data(m, n)
+    X[:, 1] = 7.0
+    return X, 1.0 * (y > np.median(y)) if objective == "logistic" else y
+
+
+@pytest.mark.parametrize("objective", ["least_squares", "logistic"])
+def test_threads_change_no_bit(objective):
+    X, y = data(objective, 70_001, 15)
+    results = []
+    for count in (1, 3):
+        with threadpool_limits(count):
+            results.append(solve(X, y, objective=objective, l2=0.01, epochs=3))
+    assert_same(*results)
+    assert results[1].cost == pytest.approx(results[1].problem.cost(results[1].theta_optimized), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("allowed", "lend", "in_threads"), [(3, True, True), (3, False, False), (1, True, False)]
+)
+def test_blocks_get_only_the_threads_that_blas_had(allowed, lend, in_threads):
+    with threadpool_limits(allowed), threads.one_blas_thread(lend=lend):
+        found = list(threads.by_blocks(lambda rows: (rows.start, threading.get_ident()), (10**6, 8), 1000))
+    assert [start for start, _ in found] == list(range(0, 10**6, 1000))
+    assert {ident != threading.get_ident() for _, ident in found} == {in_threads}
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize("shape", [(200, 90), (90, 200)])
+@pytest.mark.parametrize("objective", ["least_squares", "logistic"])
+def test_an_optimum_that_was_put_off_is_that_of_the_data_as_it_was_given(objective, shape, normalize):
+    X, y = data(objective, *shape)
+    run = {"objective": objective, "l2": 0.1, "batch_size": 1, "alpha": 1e-6, "epochs": 3}
+    eager, lazy = (solve(X, y, **run, normalize=normalize, tol=tol) for tol in (1e-30, 0))
+    assert not lazy.problem.examples.is_factored
+    X[:], y[:] = 0, 0
+    assert_same(lazy, eager)
+
+
+def test_a_run_whose_optimum_is_put_off_still_diverges():
+    X, y = random_data(200, 190)
+    eager, lazy = (solve(X, y, batch_size=1, alpha=0.03, epochs=9, tol=tol) for tol in (1e-30, 0))
+    assert (lazy.outcome, lazy.problem.examples.is_factored) == ("diverged", False)
+    assert_same(lazy, eager)
