@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +11,7 @@ from gdlab.core.descent.history import History
 from gdlab.core.types import Floats, Integers
 from gdlab.records import names
 from gdlab.records.entry import Curve
-from gdlab.records.record import FORMAT, MOST_THETAS, Record
+from gdlab.records.record import MOST_THETAS, Record
 
 MOST_CURVE_POINTS = 300
 """MLflow's charts sample a curve of more than 320, and would then pair its points with other epochs."""
@@ -33,9 +34,15 @@ def curves(history: History) -> dict[str, Curve]:
     return {names.CURVES[name]: Curve(steps, values[rows].tolist()) for name, values in columns.items()}
 
 
-def epoch_curve(history: History, format: int = FORMAT) -> dict[str, Curve]:
-    """The charts' x axis. MLflow's own, the step, is a whole number, so it counts checks."""
-    rows = _charted_rows(history.check, history.distance, format)
+def epoch_curve(history: History, steps: Sequence[int] | None = None) -> dict[str, Curve]:
+    """The charts' x axis. MLflow's own, the step, is a whole number, so it counts checks.
+
+    `steps` are those of a stored run's other curves, whose points MLflow pairs with these.
+    """
+    if steps is None:
+        rows = _charted_rows(history.check, history.distance)
+    else:
+        rows = np.flatnonzero(np.isin(history.check, steps))
     return {names.EPOCH: Curve(history.check[rows].tolist(), history.epoch[rows].tolist())}
 
 
@@ -52,21 +59,20 @@ def _theta_keys(features: tuple[str, ...]) -> list[str]:
     return list(keys.values())
 
 
-def _charted_rows(checks: Integers, distance: Floats, format: int = FORMAT) -> Integers | slice:
+def _charted_rows(checks: Integers, distance: Floats) -> Integers | slice:
     """Beyond 300 points: the early shape, an even spread, the worst point and the last."""
     if len(checks) <= MOST_CURVE_POINTS:
         return slice(None)
-    spread = np.searchsorted(checks, _charted_steps(int(checks[-1]), format))
+    spread = np.searchsorted(checks, _charted_steps(int(checks[-1])))
     return np.unique(np.append(spread, [distance.argmax(), len(checks) - 1]))
 
 
 @lru_cache(maxsize=64)
-def _charted_steps(last: int, format: int) -> Integers:
+def _charted_steps(last: int) -> Integers:
     """Steps that seeds share though they stop at different times, so that their curves can be averaged."""
     stride = 1 << (last // 200).bit_length()
     spread = np.arange(0, last, stride)
-    if format > 1:
-        spread += np.bitwise_count(spread) % 2  # Some are odd, so that a cost that alternates shows it.
+    spread += np.bitwise_count(spread) % 2  # Some are odd, so that a cost that alternates shows it.
     early = np.unique(np.round(50 * 1.25 ** np.arange(40)))
     return np.concatenate(
         [np.arange(50), early[early < min(last, 8 * stride)], spread[spread < last]]

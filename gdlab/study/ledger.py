@@ -9,9 +9,11 @@ from functools import cache
 import numpy as np
 
 from gdlab.analysis import selection
+from gdlab.core.descent.history import History
 from gdlab.errors import GdlabError
 from gdlab.jobs.job import Job
 from gdlab.records import inputs, names
+from gdlab.records.abridging import abridged, fewer_points
 from gdlab.records.entry import Entry
 from gdlab.records.inputs import Input
 from gdlab.records.record import Record
@@ -24,6 +26,8 @@ from gdlab.tracking.whole import read_whole_record
 from gdlab.version import NUMERICS
 
 _BATCH_RUNS, _BATCH_SECONDS = 125, 0.5
+_LARGE_SWEEP = 250
+"""A command of more runs than this stores their histories and curves abridged."""
 _ALWAYS_READ, _READ_PER_RUN = 250, 20
 _SPOT_CHECKS = 20
 """How many other stored runs are asked whether the user's objective still gives their cost."""
@@ -42,12 +46,14 @@ class Ledger:
         """The runs reused or written so far, by key."""
         self.reused_records: dict[str, Record] = {}
         """By key."""
+        self._jobs_seen = 0
         self._checked: set[Input] = set()
         self._changed_file = cache(Input.changed_file)
         self._read_index()
 
     def reuse(self, jobs: Sequence[Job], progress: Progress) -> set[str]:
         """Take up the stored runs of these jobs, and return their keys."""
+        self._jobs_seen += len(jobs)
         if self._store.adopt(self._experiment, {job.key for job in jobs}):
             self._read_index()
         self._validate_objectives(jobs)
@@ -63,7 +69,15 @@ class Ledger:
             self._confirm(now, ids)
         return {job.key for job in found.values()} & self.runs.keys()
 
+    def to_store(self, history: History, record: Record) -> History:
+        """Where a run reached each decade of the gap stays, since `compare --tol` asks for those."""
+        if self._jobs_seen <= _LARGE_SWEEP:
+            return history
+        return abridged(history, (record.decades or {}).values())
+
     def add(self, finished: Sequence[tuple[Run, Entry]]) -> None:
+        if self._jobs_seen > _LARGE_SWEEP:
+            finished = [(run, replace(entry, curves=fewer_points(entry.curves))) for run, entry in finished]
         self._waiting += finished
         unsent = len(self._waiting) - self._sent
         if unsent >= _BATCH_RUNS or time.monotonic() - self._flushed > _BATCH_SECONDS:

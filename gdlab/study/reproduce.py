@@ -22,6 +22,7 @@ from gdlab.errors import InputError
 from gdlab.jobs.job import Job, compile_users_rules
 from gdlab.jobs.rebuilding import Rebuilder, changes_since
 from gdlab.records import names
+from gdlab.records.abridging import at_checks
 from gdlab.records.history_file import history_from_csv
 from gdlab.records.record import MOST_THETAS, Record
 from gdlab.records.run import Run
@@ -197,7 +198,7 @@ def _compare(original: Original, job: Job, result: Solution | Failure) -> Compar
             (old.epochs, new.epochs),
         ]
     if before := original.history:
-        now = result.history
+        now = at_checks(result.history, before.check)
         pairs += [(before.check, now.check), (before.alpha, now.alpha), (before.cost, now.cost)]
         pairs += [(before.distance, now.distance), (before.theta, now.theta[:, :MOST_THETAS])]
         pairs += [] if before.val_cost is None else [(before.val_cost, now.val_cost)]

@@ -77,6 +77,10 @@ class Store(ABC):
         """Up to ten runs of any experiment whose id starts with `prefix`."""
 
     @abstractmethod
+    def curve_steps(self, run_id: str, key: str) -> list[int]:
+        """Those at which the run has a value of this metric, in any order."""
+
+    @abstractmethod
     def write(self, experiment: str, entries: Sequence[Entry], *, once: bool) -> list[str]:
         """Store the entries and return their run ids.
 

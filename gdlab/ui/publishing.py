@@ -78,7 +78,8 @@ def add_epochs(store: Store, runs: Sequence[Run]) -> list[DamagedFile]:
     for run in runs:
         if names.EPOCH not in run.shown and run.outcome != "failed":
             try:
-                axis = Amendment(curves=epoch_curve(read_history(store, run), run.format), at_ms=0)
+                history, steps = read_history(store, run), store.curve_steps(run.id, names.CURVES["cost"])
+                axis = Amendment(curves=epoch_curve(history, steps), at_ms=0)
                 amendments[run.id] = axis if names.SOURCE in run.shown else _upgraded(store, run, axis)
             except DamagedFile as error:
                 damage.append(error)

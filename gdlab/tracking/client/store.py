@@ -150,6 +150,10 @@ class ClientStore(Store):
                     return _stored_runs(found, experiments)
         return []
 
+    def curve_steps(self, run_id: str, key: str) -> list[int]:
+        with self._calling():
+            return [point.step for point in self._client.get_metric_history(run_id, key)]
+
     def adopt(self, experiment: str, keys: Container[str]) -> bool:
         return self._outbox.adopt(experiment, keys)
 

@@ -122,6 +122,10 @@ class SqliteStore(Store):
             return []
         return self._select("runs.run_uuid BETWEEN ? AND ?", prefix, f"{prefix}g", limit=FIND_LIMIT)
 
+    def curve_steps(self, run_id: str, key: str) -> list[int]:
+        query = "SELECT step FROM metrics WHERE run_uuid = ? AND key = ?"
+        return [step for (step,) in self._query(query, run_id, key)]
+
     def write(self, experiment: str, entries: Sequence[Entry], *, once: bool) -> list[str]:
         return self._write(experiment, entries, once, PATIENCE_SECONDS)
 

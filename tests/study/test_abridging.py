@@ -1,0 +1,46 @@
+"""What a large sweep keeps of each run."""
+
+from pathlib import Path
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gdlab.core.descent.history import History
+from gdlab.records import names
+from gdlab.records.abridging import MOST_ROWS, abridged
+from gdlab.study import ledger
+from gdlab.tracking import lookup, open_store
+from tests.command import answer, gdlab
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.integers(1, 20_000), st.sampled_from([1, 500]))
+def test_a_history_keeps_its_ends_the_wanted_epochs_and_the_worst_between_its_rows(rows, stride):
+    checks, gaps = np.arange(rows) * stride, np.random.default_rng(rows).random(rows)
+    whole = History(checks, checks / 4, checks, gaps, gaps, gaps, gaps, None, gaps[:, None], has_gap=True)
+    short = abridged(whole, [whole.epoch[rows // 3]])
+    kept = short.check // stride
+    assert len(kept) == rows if rows <= MOST_ROWS else len(kept) <= MOST_ROWS
+    assert {0, rows // 3, gaps.argmax(), rows - 1} <= set(kept)
+    assert short.theta[:, 0].tolist() == gaps[kept].tolist()
+    assert short.worst_distance.tolist() == [part.max() for part in np.split(gaps, kept[:-1] + 1)]
+
+
+def test_a_large_sweep_is_small_and_gives_the_same_answers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sweep = "sweep alpha=0.002,0.01,0.02"
+    gdlab(f"{sweep} tracking.experiment=whole tracking.uri=whole/runs.db")
+    monkeypatch.setattr(ledger, "_LARGE_SWEEP", 2)
+    gdlab(sweep)
+
+    assert max(file.stat().st_size for file in Path("outputs").rglob("history.csv")) < 90_000
+    assert max(file.stat().st_size for file in Path("whole").rglob("history.csv")) > 500_000
+    assert {run["verdict"] for run in answer("reproduce portland")["runs"]} == {"identical"}
+    short, whole = (answer(f"compare --tol 1e-4 {uri}")["ranking"] for uri in ("", "--uri whole/runs.db"))
+    assert [row["epochs"] for row in short] == [row["epochs"] for row in whole]
+    with open_store(None, create=False) as store:
+        for run in lookup.read_runs(store, "portland"):
+            steps = sorted(store.curve_steps(run.id, names.CURVES["gap"]))
+            assert steps == sorted(store.curve_steps(run.id, names.EPOCH))
+            assert (steps[-1], len(steps) < 135) == (run.metrics["epochs_run"], True)
