@@ -16,7 +16,6 @@ import numpy as np
 from gdlab.config.files import to_yaml
 from gdlab.core.descent.history import History
 from gdlab.core.descent.solution import Solution
-from gdlab.core.types import Floats
 from gdlab.diagnosis import Diagnosis
 from gdlab.jobs.job import Job
 from gdlab.records import names
@@ -77,7 +76,6 @@ def make_record(job: Job, solution: Solution | Failure, diagnosis: Diagnosis | N
         known["wide"] |= {
             "nonzeros": int(np.count_nonzero(thetas["theta"])),
             "largest": largest(problem, solution.theta_optimized, thetas),
-            "theta": thetas["theta"],
         }
     else:
         known |= {name: values.tolist() for name, values in thetas.items() if values is not None}
@@ -138,11 +136,19 @@ def make_run(
     )
 
 
-def make_entry(job: Job, run: Run, record: Record, history: History | None, *, with_epochs: bool) -> Entry:
-    theta = take_theta(record)
+def make_entry(
+    job: Job,
+    run: Run,
+    record: Record,
+    ending: Solution | Failure,
+    history: History | None,
+    *,
+    with_epochs: bool,
+) -> Entry:
+    """`history` is as much of the ending's as is stored."""
     artifacts = {names.CONFIG_FILE: to_yaml(record.config).encode(), names.RESULT_FILE: record.to_json()}
     if record.wide:
-        artifacts[names.THETA_FILE] = _theta_file(job, theta)
+        artifacts[names.THETA_FILE] = _theta_file(job, ending)
     all_curves = {}
     if history is not None:
         artifacts[names.HISTORY_FILE] = history_to_csv(history)
@@ -168,18 +174,12 @@ def make_entry(job: Job, run: Run, record: Record, history: History | None, *, w
     )
 
 
-def take_theta(record: Record) -> Floats | None:
-    """A new wide record carries θ only until it is stored, since a sweep may keep many records."""
-    return record.wide.pop("theta", None) if record.wide else None
-
-
-def _theta_file(job: Job, theta: Floats | None) -> bytes:
+def _theta_file(job: Job, ending: Solution | Failure) -> bytes:
     """A failed run has no θ, but needs its start in order to be reproduced."""
     assert job.loaded.data
     start = job.plan.start if starts_from_run(job.config.tree) else None
-    return theta_to_npz(
-        np.zeros(job.problem.size) if theta is None else theta, job.loaded.data.encoding, start
-    )
+    theta = ending.theta if isinstance(ending, Solution) else np.zeros(job.problem.size)
+    return theta_to_npz(theta, job.loaded.data.encoding, start)
 
 
 def _dataset(job: Job) -> DatasetInput | None:

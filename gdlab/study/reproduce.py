@@ -33,7 +33,7 @@ from gdlab.study.exported import ExportedRun, open_export
 from gdlab.study.parallel.executor import Executor
 from gdlab.study.parallel.worker import Failure
 from gdlab.study.progress import Progress
-from gdlab.study.recording import make_record, take_theta
+from gdlab.study.recording import make_record
 from gdlab.tracking import Store, lookup, open_store
 from gdlab.tracking.errors import DamagedFile
 from gdlab.tracking.whole import made_whole
@@ -178,7 +178,6 @@ def _compare(original: Original, job: Job, result: Solution | Failure) -> Compar
     if diagnosis and original.record is None:  # It is shown like a new run.
         diagnosis = diagnosis.with_fix(job.problem, job.plan)
     old, new = original.record, make_record(job, result, diagnosis)
-    take_theta(new)
     edited_inputs = changes_since(old, job) if old else []
     changes = _changes(original, new, edited_inputs, job.loaded.data.notes if job.loaded.data else ())
     comparison = Comparison(original.name, "not_compared", None, changes, new)

@@ -175,7 +175,7 @@ class Study:
         run = make_run(self._experiment, job, ending, record, diagnosis)
         run = replace(run, trial=True) if trial and run.seed else run
         history = self.ledger.to_store(ending.history, record) if isinstance(ending, Solution) else None
-        entry = make_entry(job, run, record, history, with_epochs=not self._store.local)
+        entry = make_entry(job, run, record, ending, history, with_epochs=not self._store.local)
         if self._tags:
             entry = replace(entry, tags={**self._tags, **entry.tags})
         if self._wants_records:
