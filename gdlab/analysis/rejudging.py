@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from gdlab.errors import GdlabError
 from gdlab.records.run import Run
 from gdlab.tracking import Store
-from gdlab.tracking.lookup import read_history
+from gdlab.tracking.lookup import read_gaps, read_history
 
 UNKNOWN = "unknown"
 """The outcome of a run that stopped at a looser tolerance than the one asked about."""
@@ -18,7 +20,7 @@ def rejudged(run: Run, tol: float | None, store: Store) -> Run:
     """Without `tol`, the run's own holds."""
     own = run.goal.tol
     if run.outcome == "failed":
-        return run
+        return replace(run, params={**run.params, "tol": tol}) if tol else run
     if tol is None or tol == own:
         try:
             return _from_history(run, store) if run.format == 1 and run.noisy and own else run
@@ -37,12 +39,19 @@ def rejudged(run: Run, tol: float | None, store: Store) -> Run:
 
 
 def _from_history(run: Run, store: Store) -> Run:
+    from gdlab.core.descent.stopping import arrival_row  # It needs Numba.
+
     history = read_history(store, run)
-    if (row := history.arrival(run.goal)) is not None:
+    checks, *gaps = (
+        read_gaps(store, run) if run.abridged else (history.check, history.distance, history.worst_distance)
+    )
+    if (row := arrival_row(run.goal, checks, *gaps)) is not None:
+        epochs, updates = (
+            float(np.interp(checks[row], history.check, each)) for each in (history.epoch, history.update)
+        )
         # By epochs, since a whole method's updates do not all read as many rows.
         whole_run = run.metrics["update_seconds"] * max(float(history.update[-1]), 1.0)
-        epochs = float(history.epoch[row])
-        times = (epochs, float(history.update[row]), epochs and whole_run * epochs / float(history.epoch[-1]))
+        times = (epochs, float(round(updates)), epochs and whole_run * epochs / float(history.epoch[-1]))
         metrics = {**run.metrics, **dict(zip(TIMES, times, strict=True))}
         return replace(
             run, outcome="converged", metrics=metrics, cause=None, diagnosis=None, fix_untried=False

@@ -1,28 +1,48 @@
 """The shorter histories and curves that a large sweep stores."""
 
+import io
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from functools import lru_cache
+from zipfile import BadZipFile
 
 import numpy as np
 
 from gdlab.core.descent.history import History
-from gdlab.core.types import Integers
+from gdlab.core.types import Floats, Integers
+from gdlab.errors import InputError
 from gdlab.records.entry import Curve
+from gdlab.records.names import GAPS_FILE
 
-MOST_ROWS = 560
-_SPREAD_ROWS = 540
-"""That leaves room for the 16 decades of the gap, the worst check and the last."""
+MOST_ROWS = 300
 MOST_POINTS, _SPREAD_POINTS = 220, 128
 """With its three indexes, a point in MLflow's tables takes more room than a row of a history."""
 
 
-def abridged(history: History, epochs: Iterable[float]) -> History:
-    """Within `MOST_ROWS`: the early checks, ever fewer later on, the worst, and those at `epochs`."""
-    if len(history) <= MOST_ROWS:
-        return history
-    spread = history.check.searchsorted(_spread(int(history.check[-1]), _SPREAD_ROWS))
-    return _with_rows(history, [*spread, *history.epoch.searchsorted([*epochs]), history.distance.argmax()])
+def abridged(history: History) -> History:
+    """Within `MOST_ROWS`: the early checks, ever fewer later on, and the worst."""
+    spread = history.check.searchsorted(_spread(int(history.check[-1]), MOST_ROWS - 2))
+    return _with_rows(history, [*spread, int(history.distance.argmax())])
+
+
+def gaps_to_npz(history: History) -> bytes:
+    """All that judging a run by another `tol` needs. A noisy run's mean gap cannot be told from a few."""
+    with np.errstate(over="ignore"):
+        table = np.array(
+            [np.diff(history.check, prepend=0), history.distance, history.worst_distance], np.float32
+        )
+    np.savez_compressed(content := io.BytesIO(), checks=table)
+    return content.getvalue()
+
+
+def gaps_from_npz(content: bytes) -> tuple[Integers, Floats, Floats]:
+    """The checks, the gap at each, and the worst since the one before."""
+    try:
+        strides, gaps, worst = np.load(io.BytesIO(content))["checks"].astype(np.float64)
+    except (BadZipFile, zlib.error, EOFError, ValueError, LookupError) as error:
+        raise InputError(f"{GAPS_FILE} is damaged ({error}).") from error
+    return strides.astype(np.int64).cumsum(), gaps, worst
 
 
 def fewer_points(curves: Mapping[str, Curve]) -> Mapping[str, Curve]:

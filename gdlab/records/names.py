@@ -5,7 +5,7 @@ import re
 # A run's files
 CONFIG_FILE, RESULT_FILE, HISTORY_FILE, FIGURE_FILE = "config.yaml", "result.json", "history.csv", "run.png"
 RECORD_FILES = (CONFIG_FILE, RESULT_FILE, HISTORY_FILE)
-THETA_FILE = "theta.npz"
+THETA_FILE, GAPS_FILE = "theta.npz", "gaps.npz"
 MODEL_FOLDER = "model"
 
 # A run's tags: its identity
@@ -36,6 +36,7 @@ NOISY = "gdlab.noisy"
 STOPS_EARLY = "gdlab.stops_early"
 # What has become of it since
 CURRENT = "gdlab.current"
+ABRIDGED = "gdlab.abridged"
 TRIAL = "gdlab.trial"
 CONFIRMED = "gdlab.confirmed"
 # Where it stands on the leaderboard

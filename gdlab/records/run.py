@@ -63,6 +63,8 @@ class Run:
     current: bool = True
     trial: bool = False
     """Whether a search chose among settings by this run's seed, whose luck then flatters the winner."""
+    abridged: bool = False
+    """Whether its history lacks checks, whose gaps are then in a file of their own."""
     confirmed_ms: int = 0
     """When a command last found its inputs as they were."""
     numerics: str = str(NUMERICS)
@@ -86,6 +88,7 @@ class Run:
             stops_early=tags.get(names.STOPS_EARLY) != "false",
             inputs=inputs.from_tag(tags.get(names.INPUTS, "[]")),
             trial=tags.get(names.TRIAL) == "true",
+            abridged=names.ABRIDGED in tags,
             current=tags.get(names.CURRENT) != "false",
             confirmed_ms=int(confirmed) if confirmed.isdecimal() else stored.ended_ms,
             numerics=tags.get(names.NUMERICS, "1"),
@@ -102,6 +105,7 @@ class Run:
             names.INPUTS: self.inputs and inputs.to_tag(self.inputs),
             names.CURRENT: str(self.current).lower(),
             names.TRIAL: self.trial and "true",
+            names.ABRIDGED: self.abridged and "true",
             names.NUMERICS: self.numerics,
             names.FORMAT: str(self.format),
         }

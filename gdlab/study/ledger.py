@@ -13,7 +13,7 @@ from gdlab.core.descent.history import History
 from gdlab.errors import GdlabError
 from gdlab.jobs.job import Job
 from gdlab.records import inputs, names
-from gdlab.records.abridging import abridged, fewer_points
+from gdlab.records.abridging import MOST_ROWS, fewer_points
 from gdlab.records.entry import Entry
 from gdlab.records.inputs import Input
 from gdlab.records.record import Record
@@ -69,11 +69,8 @@ class Ledger:
             self._confirm(now, ids)
         return {job.key for job in found.values()} & self.runs.keys()
 
-    def to_store(self, history: History, record: Record) -> History:
-        """Where a run reached each decade of the gap stays, since `compare --tol` asks for those."""
-        if self._jobs_seen <= _LARGE_SWEEP:
-            return history
-        return abridged(history, (record.decades or {}).values())
+    def abridges(self, history: History) -> bool:
+        return self._jobs_seen > _LARGE_SWEEP and len(history) > MOST_ROWS
 
     def add(self, finished: Sequence[tuple[Run, Entry]]) -> None:
         if self._jobs_seen > _LARGE_SWEEP:

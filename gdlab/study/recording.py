@@ -14,11 +14,11 @@ import numba
 import numpy as np
 
 from gdlab.config.files import to_yaml
-from gdlab.core.descent.history import History
 from gdlab.core.descent.solution import Solution
 from gdlab.diagnosis import Diagnosis
 from gdlab.jobs.job import Job
 from gdlab.records import names
+from gdlab.records.abridging import abridged, gaps_to_npz
 from gdlab.records.description import description
 from gdlab.records.entry import DatasetInput, Entry
 from gdlab.records.history_file import history_to_csv
@@ -136,21 +136,15 @@ def make_run(
     )
 
 
-def make_entry(
-    job: Job,
-    run: Run,
-    record: Record,
-    ending: Solution | Failure,
-    history: History | None,
-    *,
-    with_epochs: bool,
-) -> Entry:
-    """`history` is as much of the ending's as is stored."""
+def make_entry(job: Job, run: Run, record: Record, ending: Solution | Failure, *, with_epochs: bool) -> Entry:
     artifacts = {names.CONFIG_FILE: to_yaml(record.config).encode(), names.RESULT_FILE: record.to_json()}
     if record.wide:
         artifacts[names.THETA_FILE] = _theta_file(job, ending)
     all_curves = {}
-    if history is not None:
+    if isinstance(ending, Solution):
+        history = ending.history
+        if run.abridged:
+            artifacts[names.GAPS_FILE], history = gaps_to_npz(history), abridged(history)
         artifacts[names.HISTORY_FILE] = history_to_csv(history)
         all_curves = curves(history) | (epoch_curve(history) if with_epochs else {})
     source = {names.SOURCE: f"gdlab {__version__}", names.SOURCE_TYPE: "LOCAL"}

@@ -174,8 +174,9 @@ class Study:
             record = make_record(job, ending, diagnosis)
         run = make_run(self._experiment, job, ending, record, diagnosis)
         run = replace(run, trial=True) if trial and run.seed else run
-        history = self.ledger.to_store(ending.history, record) if isinstance(ending, Solution) else None
-        entry = make_entry(job, run, record, ending, history, with_epochs=not self._store.local)
+        if isinstance(ending, Solution) and self.ledger.abridges(ending.history):
+            run = replace(run, abridged=True)
+        entry = make_entry(job, run, record, ending, with_epochs=not self._store.local)
         if self._tags:
             entry = replace(entry, tags={**self._tags, **entry.tags})
         if self._wants_records:

@@ -6,10 +6,12 @@ from datetime import datetime
 from functools import partial
 
 from gdlab.core.descent.history import History
+from gdlab.core.types import Floats, Integers
 from gdlab.errors import InputError, unknown
 from gdlab.records import format_1
+from gdlab.records.abridging import gaps_from_npz
 from gdlab.records.history_file import history_from_csv
-from gdlab.records.names import HISTORY_FILE, LAST_USED, RESULT_FILE
+from gdlab.records.names import GAPS_FILE, HISTORY_FILE, LAST_USED, RESULT_FILE
 from gdlab.records.record import Record
 from gdlab.records.run import Run
 from gdlab.tracking.errors import DamagedFile
@@ -48,6 +50,14 @@ def read_record(store: Store, run: Run) -> Record:
 
 def read_history(store: Store, run: Run) -> History:
     return parse_history(store.read_artifact(run.id, HISTORY_FILE), run)
+
+
+def read_gaps(store: Store, run: Run) -> tuple[Integers, Floats, Floats]:
+    """Of an abridged run."""
+    try:
+        return gaps_from_npz(store.read_artifact(run.id, GAPS_FILE))
+    except InputError as error:
+        raise DamagedFile(run.id, GAPS_FILE, "damaged") from error
 
 
 def parse_history(content: bytes, run: Run) -> History:

@@ -15,32 +15,39 @@ from tests.command import answer, gdlab
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
-@given(st.integers(1, 20_000), st.sampled_from([1, 500]))
-def test_a_history_keeps_its_ends_the_wanted_epochs_and_the_worst_between_its_rows(rows, stride):
+@given(st.integers(MOST_ROWS + 1, 20_000), st.sampled_from([1, 500]))
+def test_a_history_keeps_its_ends_and_the_worst_between_its_rows(rows, stride):
     checks, gaps = np.arange(rows) * stride, np.random.default_rng(rows).random(rows)
     whole = History(checks, checks / 4, checks, gaps, gaps, gaps, gaps, None, gaps[:, None], has_gap=True)
-    short = abridged(whole, [whole.epoch[rows // 3]])
+    short = abridged(whole)
     kept = short.check // stride
-    assert len(kept) == rows if rows <= MOST_ROWS else len(kept) <= MOST_ROWS
-    assert {0, rows // 3, gaps.argmax(), rows - 1} <= set(kept)
+    assert len(kept) <= MOST_ROWS
+    assert {0, gaps.argmax(), rows - 1} <= set(kept)
     assert short.theta[:, 0].tolist() == gaps[kept].tolist()
     assert short.worst_distance.tolist() == [part.max() for part in np.split(gaps, kept[:-1] + 1)]
 
 
 def test_a_large_sweep_is_small_and_gives_the_same_answers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    sweep = "sweep alpha=0.002,0.01,0.02"
+    sweep = "sweep batch_size=1,full alpha=0.002,0.007,0.02"
     gdlab(f"{sweep} tracking.experiment=whole tracking.uri=whole/runs.db")
     monkeypatch.setattr(ledger, "_LARGE_SWEEP", 2)
     gdlab(sweep)
 
-    assert max(file.stat().st_size for file in Path("outputs").rglob("history.csv")) < 90_000
+    assert max(file.stat().st_size for file in Path("outputs").rglob("history.csv")) < 60_000
     assert max(file.stat().st_size for file in Path("whole").rglob("history.csv")) > 500_000
     assert {run["verdict"] for run in answer("reproduce portland")["runs"]} == {"identical"}
-    short, whole = (answer(f"compare --tol 1e-4 {uri}")["ranking"] for uri in ("", "--uri whole/runs.db"))
-    assert [row["epochs"] for row in short] == [row["epochs"] for row in whole]
+    for tol in (1e-5, 3e-5, 7e-4):
+        short, whole = (
+            answer(f"compare --tol {tol} {uri}")["ranking"] for uri in ("", "--uri whole/runs.db")
+        )
+        for name in ("epochs", "updates"):
+            assert [row[name] for row in short] == [row[name] for row in whole]
     with open_store(None, create=False) as store:
         for run in lookup.read_runs(store, "portland"):
             steps = sorted(store.curve_steps(run.id, names.CURVES["gap"]))
             assert steps == sorted(store.curve_steps(run.id, names.EPOCH))
             assert (steps[-1], len(steps) < 135) == (run.metrics["epochs_run"], True)
+        damaged = next(run.id for run in lookup.read_runs(store, "portland") if run.abridged)
+    next(Path("outputs").rglob(f"{damaged}/**/gaps.npz")).write_bytes(b"PK\3\4")
+    assert "gaps.npz" in str(answer("compare --tol 1e-4"))
