@@ -9,6 +9,7 @@ from gdlab.analysis import advice, ranking, selection
 from gdlab.config.harness import Harness
 from gdlab.config.request import Request
 from gdlab.core.descent.solution import Solution
+from gdlab.core.jit.threads import lent
 from gdlab.diagnosis import Diagnosis, conditioning, diagnose
 from gdlab.errors import GdlabError, InputError, Interrupted, StoreError
 from gdlab.jobs.job import Job, compile_users_rules
@@ -233,8 +234,9 @@ def carry_out(request: Request, progress: Progress, *, records: bool, single: bo
         raise InputError("dataset.folds makes a run for each fold. Use sweep, or name one with dataset.fold.")
     harness, forecast = request.harness, DiskForecast(request)
     parts = Parts(forecast.with_pilot(request))
-    part = parts.take(local_workers(harness.parallel.n_jobs))
-    said = prepare(part.jobs, progress)
+    with lent(cores := local_workers(harness.parallel.n_jobs)):
+        part = parts.take(cores)
+        said = prepare(part.jobs, progress)
     with open_study(harness, progress, records=records, plots=single and harness.plots) as study:
         forecast.take_in(part, study.work_through(part), progress)
         while parts:

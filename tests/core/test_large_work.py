@@ -37,10 +37,10 @@ def test_threads_change_no_bit(objective):
 
 
 @pytest.mark.parametrize(
-    ("allowed", "lend", "in_threads"), [(3, True, True), (3, False, False), (1, True, False)]
+    ("of_blas", "lent", "in_threads"), [(3, 0, True), (3, 1, False), (1, 0, False), (1, 2, True)]
 )
-def test_blocks_get_only_the_threads_that_blas_had(allowed, lend, in_threads):
-    with threadpool_limits(allowed), threads.one_blas_thread(lend=lend):
+def test_blocks_get_the_threads_that_are_lent_or_else_those_of_blas(of_blas, lent, in_threads):
+    with threadpool_limits(of_blas), threads.lent(lent), threads.one_blas_thread():
         found = list(threads.by_blocks(lambda rows: (rows.start, threading.get_ident()), (10**6, 8), 1000))
     assert [start for start, _ in found] == list(range(0, 10**6, 1000))
     assert {ident != threading.get_ident() for _, ident in found} == {in_threads}

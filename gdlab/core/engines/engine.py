@@ -13,7 +13,7 @@ import numpy as np
 
 from gdlab.core.jit.lanes import StaysAligned, aligned
 from gdlab.core.jit.randomness import RESHUFFLED, row_order
-from gdlab.core.jit.threads import one_blas_thread
+from gdlab.core.jit.threads import lent, one_blas_thread
 from gdlab.core.methods import Method
 from gdlab.core.problems.problem import Problem
 from gdlab.core.types import Floats, Integers
@@ -118,7 +118,8 @@ def calling(method: Method, problem: Problem) -> ExitStack:
     """For code that runs uncompiled."""
     contexts = ExitStack()
     contexts.enter_context(np.errstate(all="ignore"))  # Overflow is divergence, which the driver sees.
-    contexts.enter_context(one_blas_thread(lend=False))
+    contexts.enter_context(one_blas_thread())
+    contexts.enter_context(lent(1))  # Its seconds are those of one core.
     for code in filter(None, (method.code, problem.code)):
         contexts.enter_context(code.running())
     return contexts

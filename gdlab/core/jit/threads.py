@@ -20,13 +20,21 @@ _threads = ContextVar("threads", default=0)
 
 
 @contextmanager
-def one_blas_thread(*, lend: bool = True) -> Iterator[None]:
-    """`by_blocks` gets the threads that BLAS had, unless the work is timed as that of one core."""
+def lent(threads: int) -> Iterator[None]:
+    """Let `by_blocks` use that many. By default it takes as many as BLAS would have."""
+    before = _threads.set(threads)
+    try:
+        yield
+    finally:
+        _threads.reset(before)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     threaded = [
         (library, count) for library in _blas_libraries() if (count := library.get_num_threads()) != 1
     ]
-    spare = _threads.get() or max((count for _, count in threaded), default=1)
-    before = _threads.set(spare if lend else 1)
+    before = _threads.set(_threads.get() or max((count for _, count in threaded), default=1))
     try:
         for library, _ in threaded:
             library.set_num_threads(1)

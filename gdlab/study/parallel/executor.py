@@ -17,12 +17,13 @@ from pathlib import Path
 from gdlab.config.harness import Parallelism
 from gdlab.core.descent.driver import Group, grouped
 from gdlab.core.descent.solution import Solution
+from gdlab.core.jit.threads import lent
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.problem import Problem
 from gdlab.digests import digest
 from gdlab.jobs.job import Job
 from gdlab.study.parallel.cluster import Cluster
-from gdlab.study.parallel.pool import Local, Pool, WorkerDied
+from gdlab.study.parallel.pool import Local, Pool, WorkerDied, local_workers
 from gdlab.study.parallel.worker import Failure, Reply, Task, work
 from gdlab.study.progress import Progress
 
@@ -152,6 +153,7 @@ class Executor:
         self._progress = progress
         self._in_workers = parallel.n_jobs > 1 or parallel.address is not None
         self._free_to_choose = parallel.n_jobs == -1
+        resources.enter_context(lent(local_workers(parallel.n_jobs)))
 
     def count_workers(self) -> int:
         return self._pool.count_workers()
