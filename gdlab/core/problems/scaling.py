@@ -39,7 +39,7 @@ class Scaling:
     def _fit_sparse(cls, X: Any, intercept: bool) -> Self:
         """By the largest |x|, and without centring, which would fill the zeros."""
         largest = np.zeros(X.shape[1])
-        np.maximum.at(largest, X.indices, np.abs(X.data))
+        np.maximum.at(largest, X.indices, np.abs(X.data).view(float))  # An unpickled dtype would be slow.
         if largest.max(initial=0.0) > 1e140 or largest[largest > 0].min(initial=1.0) < 1e-140:
             raise InputError(_OUT_OF_RANGE)
         return cls(np.zeros(len(largest)), np.where(largest > 0, largest, 1.0), np.sign(largest), intercept)

@@ -62,7 +62,11 @@ def update(space, begin, count, alpha, alpha_stride, update):
     scale, drift = get(state, space.size * VECTORS), get(state, (space.size + 1) * VECTORS)
     bias, errors = get(state, 0) if intercept else zeros(), zeros()
     for i in range(count):
-        upcoming = space.order[begin + i + _ROWS_AHEAD]
+        later, upcoming = space.order[begin + i + 4 * _ROWS_AHEAD], space.order[begin + i + _ROWS_AHEAD]
+        prefetch(space.starts, later)
+        prefetch(space.targets, later)
+        if VECTORS > 1:
+            prefetch(space.numbers, later * (1 if ALONE else LANES))
         for k in range(space.starts[upcoming], space.starts[upcoming + 1], LANES):
             prefetch(space.rows, k)
             prefetch(space.columns, k)
@@ -82,8 +86,9 @@ def update(space, begin, count, alpha, alpha_stride, update):
         errors = errors + error
 
     rate, share = zeros(), count / facts.batch_size
-    for run in range(space.runs if moves else 0):
-        rate = with_lane(rate, run, alpha[run * alpha_stride])
+    if moves:
+        for run in range(LANES):
+            rate = with_lane(rate, run, alpha[min(run, space.runs - 1) * alpha_stride])
     scale = scale * (1 - rate * (share * space.penalty[space.size - 1]))
     # Folding `scale` and `drift` into w keeps them from overflowing, and from costing w its digits.
     folds = (
