@@ -11,7 +11,7 @@ import polars as pl
 
 from benchmarks.measuring import GDLAB, SWEEP, fresh_seconds, heading, row, scratch, seconds, side_by_side
 from gdlab.data import DatasetConfig, DatasetLoader
-from tests.servers import MlflowServer
+from gdlab.tracking import open_store
 
 CONVERGING = SWEEP.replace("tol=0", "tol=1e-3")
 
@@ -58,10 +58,19 @@ def main():
         timed("The same sweep again", CONVERGING, folder)
         for line in ("compare", "compare --tol 1e-2", "report", "reproduce diabetes"):
             timed(f"`{line.removesuffix(' diabetes')}` on them", line, folder)
+        with open_store(str(folder / "outputs" / "mlflow.db"), create=False) as store:
+            run = store.runs("diabetes")[0].id
+        for name, line in {
+            "`compare --best-per batch_size --latex`": "compare --best-per batch_size --latex",
+            "`plot`": "plot -o gap.pdf",
+            "`export`": "export diabetes -o {}.zip",
+            "`reproduce` on that file": "reproduce 0.zip",
+            "`show --steps 5` on one of them": f"show {run} --steps 5",
+            "`register` on it": f"register {run}",
+        }.items():
+            row(name, f"{median(seconds(line.format(k), folder) for k in range(3)):.2f} s")
         row("`tune`, 100 trials", f"{fresh_seconds('tune dataset=diabetes optimizer=adam'):.2f} s")
-    with scratch() as folder, MlflowServer(folder) as server:
-        line = SWEEP.replace("0.094,50", "0.094,5") + f" tracking.uri={server.uri}"
-        timed("`sweep` of 100 runs to an MLflow server on this machine", line, folder, repeats=1)
+        row("`sweep experiment=benchmark`, 640 runs", f"{fresh_seconds('sweep experiment=benchmark'):.2f} s")
     with scratch() as folder:
         for name in write_tables(folder, 1_000_000):
             size = "50,000" if name.endswith("xlsx") else "1,000,000"

@@ -16,6 +16,7 @@ LARGE = (
     "sweep dataset=synthetic dataset.rows=10000000 dataset.columns=20 batch_size=1,32,full"
     " alpha_scale=0.01,0.1 epochs=3 tol=0 parallel.n_jobs=2"
 )
+LONG_RUNS = "sweep optimizer=sgd tol=0 'alpha=logspace(1e-4,0.03,100)' 'seed=range(10)'"
 DATASETS = "sweep dataset=synthetic dataset.rows=50000 dataset.columns=20 'dataset.seed=range({})'"
 PENALTIES = "sweep dataset=synthetic dataset.rows=4000 dataset.columns=2000 epochs=5 'l2=logspace(1e-3,1,{})'"
 POINTS = "sweep epochs=5 batch_size=1 'alpha=logspace(1e-4,1,{})' 'seed=range(1000)'"
@@ -60,6 +61,10 @@ def main():
         f"{rejudging:.1f} s, {ranking:.1f} s",
         f"{rejudging / ranking:.1f}×",
     )
+    with scratch() as folder:
+        seconds(LONG_RUNS, folder)
+        used = sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))
+    row("1,000 runs of 10,000 epochs on the Portland houses: disk for each", f"{used / 1e6:.0f} kB", "–")
     for what, line, count in (
         ("datasets of 8 MB", DATASETS, 20),
         ("`l2` values at 2,000 columns", PENALTIES, 5),

@@ -1,8 +1,8 @@
 """`solve` and `solve_many` beside scikit-learn, JAX and NumPy, each on one thread.
 
 gdlab's time is its whole call: checking, normalising, the cost after each epoch, and for least
-squares the optimum. With `tol=0` and a penalty, a logistic run seeks its optimum only if a gap is read.
-The peers get normalised data for free.
+squares the optimum. With `tol=0`, a penalised logistic run, and a short lone run on wide data, leave the
+optimum until a result needs it. The peers get normalised data for free.
 """
 
 import os

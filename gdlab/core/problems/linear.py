@@ -67,7 +67,7 @@ class LinearModel(Problem):
             return np.asarray(self.examples.mean_loss(self.loss, thetas) + self.penalty_of(thetas))
 
     def penalty_of(self, thetas: Floats) -> Floats:
-        return np.asarray((self.penalty * thetas**2).sum(axis=-1) / 2)
+        return np.asarray((thetas**2 * self.penalty).sum(axis=-1) / 2)  # In this order, NumPy reuses θ².
 
     @cached_property
     def least_squares(self) -> Quadratic:
