@@ -148,11 +148,13 @@ class Group:
         out_of_epochs = int(statuses["last_check"].min())
         nanoseconds = engine.nanoseconds_per_read * runs
         wanted = batching.reads_at(int(earliest.min(initial=out_of_epochs)))
-        most_checks = _CHUNK_CELLS // (runs * (self.problem.size + monitor.FIRST_THETA))
-        most_checks = min(most_checks, int(_LONGEST_CHUNK_NS / (runs * self.problem.nanoseconds_per_check)))
+        stretch = LANES if self.problem.nonzeros and runs == 1 else 1  # One pass then serves eight checks.
+        longest = stretch * _LONGEST_CHUNK_NS
+        most_checks = stretch * _CHUNK_CELLS // (runs * (self.problem.size + monitor.FIRST_THETA))
+        most_checks = min(most_checks, int(longest / (runs * self.problem.nanoseconds_per_check)))
         limits = [
             max(wanted, now + int(_SHORTEST_CHUNK_NS / nanoseconds)),
-            now + int(_LONGEST_CHUNK_NS / nanoseconds),
+            now + int(longest / nanoseconds),
             batching.reads_at(min(out_of_epochs, self._next_check + most_checks)),
         ]
         if not self._constant_alphas:
