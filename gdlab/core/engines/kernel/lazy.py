@@ -67,9 +67,6 @@ def update(space, begin, count, alpha, alpha_stride, update):
         prefetch(space.targets, later)
         if VECTORS > 1:
             prefetch(space.numbers, later * (1 if ALONE else LANES))
-        for k in range(space.starts[upcoming], space.starts[upcoming + 1], LANES):
-            prefetch(space.rows, k)
-            prefetch(space.columns, k)
         row = space.order[begin + i]
         first, last = space.starts[row] + intercept, space.starts[row + 1]
         z = product(space, first, last, 0)
@@ -78,6 +75,11 @@ def update(space, begin, count, alpha, alpha_stride, update):
         error = (
             terms(bias + scale * z, zeros() + space.targets[row], facts.loss_parameters)[1] * facts.row_weight
         )
+        # Here, the processor is waiting for the loss anyway. The range takes in a row's last cache line.
+        for k in range(space.starts[upcoming], space.starts[upcoming + 1] + 2 * LANES, 2 * LANES):
+            prefetch(space.rows, k)
+            prefetch(space.rows, k + LANES)
+            prefetch(space.columns, k)
         if VECTORS > 1:
             last_error = get(space.numbers, row)
             put(space.numbers, row, error if renews else last_error)
