@@ -66,9 +66,9 @@ def main():
             "`export`": "export diabetes -o {}.zip",
             "`reproduce` on that file": "reproduce 0.zip",
             "`show --steps 5` on one of them": f"show {run} --steps 5",
-            "`register` on it": f"register {run}",
         }.items():
             row(name, f"{median(seconds(line.format(k), folder) for k in range(3)):.2f} s")
+        timed("`register` on it", f"register {run}", folder, repeats=1)
         row("`tune`, 100 trials", f"{fresh_seconds('tune dataset=diabetes optimizer=adam'):.2f} s")
         row("`sweep experiment=benchmark`, 640 runs", f"{fresh_seconds('sweep experiment=benchmark'):.2f} s")
     with scratch() as folder:

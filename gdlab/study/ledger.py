@@ -28,7 +28,8 @@ from gdlab.version import NUMERICS
 _BATCH_RUNS, _BATCH_SECONDS = 125, 0.5
 _LARGE_SWEEP = 250
 """A command of more runs than this stores their histories and curves abridged."""
-_ALWAYS_READ, _READ_PER_RUN = 250, 20
+_ALWAYS_READ, _READ_PER_RUN, _MOST_READ = 250, 20, 5000
+"""How many stored runs are worth reading to rank the new ones among them."""
 _SPOT_CHECKS = 20
 """How many other stored runs are asked whether the user's objective still gives their cost."""
 
@@ -101,7 +102,8 @@ class Ledger:
         own = {run.id: run for run in self.runs.values()}
         if not self._earlier and self._store.index(self._experiment, []).keys() == own.keys():
             return selection.among(list(own.values()))
-        few = len(self._earlier) > _ALWAYS_READ + _READ_PER_RUN * len(self.runs)
+        worth = min(_ALWAYS_READ + _READ_PER_RUN * len(self.runs), _MOST_READ + len(self.runs))
+        few = len(self._earlier) > worth
         if few and self._store.local and not self._may_have_outdated():
             return None
         return selection.select(self._store, self._experiment)
