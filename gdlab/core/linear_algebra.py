@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gdlab.core.jit.threads import by_blocks
+from gdlab.core.threads import by_blocks
 from gdlab.core.types import Floats
 
 _BLOCK_ROWS = 2048

@@ -9,7 +9,7 @@ from gdlab.analysis import advice, ranking, selection
 from gdlab.config.harness import Harness
 from gdlab.config.request import Request
 from gdlab.core.descent.solution import Solution
-from gdlab.core.jit.threads import lent
+from gdlab.core.threads import lent
 from gdlab.diagnosis import Diagnosis, conditioning, diagnose
 from gdlab.errors import GdlabError, InputError, Interrupted, StoreError
 from gdlab.jobs.job import Job, compile_users_rules

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from gdlab import solve
-from gdlab.core.jit import threads
+from gdlab.core import threads
 from tests.samples import random_data
 
 

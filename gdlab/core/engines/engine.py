@@ -13,9 +13,9 @@ import numpy as np
 
 from gdlab.core.jit.lanes import StaysAligned, aligned
 from gdlab.core.jit.randomness import RESHUFFLED, row_order
-from gdlab.core.jit.threads import lent, one_blas_thread
 from gdlab.core.methods import Method
 from gdlab.core.problems.problem import Problem
+from gdlab.core.threads import lent, one_blas_thread
 from gdlab.core.types import Floats, Integers
 
 GROUP_SIZE = 32

@@ -23,7 +23,7 @@ from gdlab.core.jit.lanes import (
     with_lane,
     zeros,
 )
-from gdlab.core.jit.threads import by_blocks
+from gdlab.core.threads import by_blocks
 from gdlab.core.types import Floats
 from gdlab.plugins.code import Code
 

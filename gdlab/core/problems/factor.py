@@ -8,8 +8,8 @@ from operator import iadd
 import numpy as np
 
 from gdlab.core.jit.lanes import aligned_zeros, padded
-from gdlab.core.jit.threads import by_blocks, one_blas_thread
 from gdlab.core.problems.scaling import EPSILON, Scaling, mean_and_std
+from gdlab.core.threads import by_blocks, one_blas_thread
 from gdlab.core.types import Floats
 
 WELL_CONDITIONED = 1e5

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from gdlab.core.hypothesis import hypothesis
-from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.linear_algebra import gram
 from gdlab.core.problems.linear import LinearModel
 from gdlab.core.problems.optimum import Optimum, Separation, best_constant, find_optimum
 from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.step_size import Landscape
+from gdlab.core.threads import one_blas_thread
 from gdlab.core.types import Floats
 
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from gdlab.core.hypothesis import hypothesis
-from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.linear_algebra import gram, weighted_sum
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
@@ -15,6 +14,7 @@ from gdlab.core.problems.problem import ALL_ROWS, Problem
 from gdlab.core.problems.quadratic import Quadratic, constant_cost
 from gdlab.core.problems.scaling import mean_and_std
 from gdlab.core.step_size import Landscape
+from gdlab.core.threads import one_blas_thread
 from gdlab.core.types import Floats
 
 _NEVER_THINNED = 256

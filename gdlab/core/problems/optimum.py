@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.problems.factor import WELL_CONDITIONED
 from gdlab.core.problems.newton import Minimum, Newton
 from gdlab.core.problems.quadratic import Quadratic
+from gdlab.core.threads import one_blas_thread
 from gdlab.core.types import Floats
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ import numpy as np
 from gdlab.core.jit.compiling import compiled
 from gdlab.core.jit.dots import dot, dots
 from gdlab.core.jit.lanes import LANES, StaysAligned, address, ahead, aligned_zeros, load, store
-from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.factor import Factor
 from gdlab.core.step_size import Landscape
+from gdlab.core.threads import one_blas_thread
 from gdlab.core.types import Floats
 
 _BLOCK = 2 * LANES

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from gdlab.core.jit.lanes import LANES, aligned_zeros
 from gdlab.core.jit.sparse_dots import sparse_products
-from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.problems.examples import Examples, Index
 from gdlab.core.problems.generalized import GeneralizedModel
 from gdlab.core.problems.iterative import NewtonCG, extreme_curvatures, hessian_diagonal
@@ -18,6 +17,7 @@ from gdlab.core.problems.loss import Loss
 from gdlab.core.problems.optimum import Optimum, optimum_of
 from gdlab.core.problems.problem import ALL_ROWS
 from gdlab.core.step_size import Landscape
+from gdlab.core.threads import one_blas_thread
 from gdlab.core.types import Floats
 
 _WHOLE_IN_HISTORY, _FIRST_IN_HISTORY = 1000, 32

@@ -17,9 +17,9 @@ from pathlib import Path
 from gdlab.config.harness import Parallelism
 from gdlab.core.descent.driver import Group, grouped
 from gdlab.core.descent.solution import Solution
-from gdlab.core.jit.threads import lent
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.problem import Problem
+from gdlab.core.threads import lent
 from gdlab.digests import digest
 from gdlab.jobs.job import Job
 from gdlab.study.parallel.cluster import Cluster

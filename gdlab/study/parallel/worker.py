@@ -21,9 +21,9 @@ from joblib.externals.loky.backend import reduction
 from gdlab.core.descent.driver import Group
 from gdlab.core.descent.solution import Trace
 from gdlab.core.jit.compiling import solver_digest
-from gdlab.core.jit.threads import one_blas_thread
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.problem import Problem
+from gdlab.core.threads import one_blas_thread
 from gdlab.errors import GdlabError
 from gdlab.plugins.importing import is_users_file
 
