@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from gdlab.errors import GdlabError
 from gdlab.records.run import Run
 from gdlab.tracking import Store
@@ -41,17 +39,12 @@ def rejudged(run: Run, tol: float | None, store: Store) -> Run:
 def _from_history(run: Run, store: Store) -> Run:
     from gdlab.core.descent.stopping import arrival_row  # It needs Numba.
 
-    history = read_history(store, run)
-    checks, *gaps = (
-        read_gaps(store, run) if run.abridged else (history.check, history.distance, history.worst_distance)
-    )
-    if (row := arrival_row(run.goal, checks, *gaps)) is not None:
-        epochs, updates = (
-            float(np.interp(checks[row], history.check, each)) for each in (history.epoch, history.update)
-        )
+    history = read_gaps(store, run) if run.abridged else read_history(store, run)
+    if (row := arrival_row(run.goal, history.check, history.distance, history.worst_distance)) is not None:
         # By epochs, since a whole method's updates do not all read as many rows.
         whole_run = run.metrics["update_seconds"] * max(float(history.update[-1]), 1.0)
-        times = (epochs, float(round(updates)), epochs and whole_run * epochs / float(history.epoch[-1]))
+        epochs = float(history.epoch[row])
+        times = (epochs, float(history.update[row]), epochs and whole_run * epochs / float(history.epoch[-1]))
         metrics = {**run.metrics, **dict(zip(TIMES, times, strict=True))}
         return replace(
             run, outcome="converged", metrics=metrics, cause=None, diagnosis=None, fix_untried=False

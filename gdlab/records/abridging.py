@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from functools import lru_cache
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -26,23 +27,32 @@ def abridged(history: History) -> History:
     return _with_rows(history, [*spread, int(history.distance.argmax())])
 
 
+class Gaps(NamedTuple):
+    """What judging a run by another `tol` needs of its history. A noisy run's mean gap needs every row."""
+
+    check: Integers
+    update: Integers
+    epoch: Floats
+    distance: Floats
+    worst_distance: Floats
+
+
 def gaps_to_npz(history: History) -> bytes:
-    """All that judging a run by another `tol` needs. A noisy run's mean gap cannot be told from a few."""
+    """The steps from row to row repeat, even in the bits of `epoch`, so they take almost no room."""
+    steps = np.diff([history.check, history.update, history.epoch.view(np.int64)], prepend=0)
     with np.errstate(over="ignore"):
-        table = np.array(
-            [np.diff(history.check, prepend=0), history.distance, history.worst_distance], np.float32
-        )
-    np.savez_compressed(content := io.BytesIO(), checks=table)
+        gaps = np.array([history.distance, history.worst_distance], np.float32)
+    np.savez_compressed(content := io.BytesIO(), steps=steps, gaps=gaps)
     return content.getvalue()
 
 
-def gaps_from_npz(content: bytes) -> tuple[Integers, Floats, Floats]:
-    """The checks, the gap at each, and the worst since the one before."""
+def gaps_from_npz(content: bytes) -> Gaps:
     try:
-        strides, gaps, worst = np.load(io.BytesIO(content))["checks"].astype(np.float64)
+        arrays = np.load(io.BytesIO(content))
+        (check, update, epoch), (gaps, worst) = arrays["steps"].cumsum(axis=1), arrays["gaps"].astype(float)
     except (BadZipFile, zlib.error, EOFError, ValueError, LookupError) as error:
         raise InputError(f"{GAPS_FILE} is damaged ({error}).") from error
-    return strides.astype(np.int64).cumsum(), gaps, worst
+    return Gaps(check, update, epoch.view(np.float64), gaps, worst)
 
 
 def fewer_points(curves: Mapping[str, Curve]) -> Mapping[str, Curve]:

@@ -47,14 +47,15 @@ class Ledger:
         """The runs reused or written so far, by key."""
         self.reused_records: dict[str, Record] = {}
         """By key."""
-        self._jobs_seen = 0
+        self._jobs_seen, self._is_large = 0, False
         self._checked: set[Input] = set()
         self._changed_file = cache(Input.changed_file)
         self._read_index()
 
-    def reuse(self, jobs: Sequence[Job], progress: Progress) -> set[str]:
-        """Take up the stored runs of these jobs, and return their keys."""
+    def reuse(self, jobs: Sequence[Job], later: int, progress: Progress) -> set[str]:
+        """Take up the stored runs of these jobs, and return their keys. `later` more will follow."""
         self._jobs_seen += len(jobs)
+        self._is_large |= self._jobs_seen + later > _LARGE_SWEEP
         if self._store.adopt(self._experiment, {job.key for job in jobs}):
             self._read_index()
         self._validate_objectives(jobs)
@@ -71,10 +72,10 @@ class Ledger:
         return {job.key for job in found.values()} & self.runs.keys()
 
     def abridges(self, history: History) -> bool:
-        return self._jobs_seen > _LARGE_SWEEP and len(history) > MOST_ROWS
+        return self._is_large and len(history) > MOST_ROWS
 
     def add(self, finished: Sequence[tuple[Run, Entry]]) -> None:
-        if self._jobs_seen > _LARGE_SWEEP:
+        if self._is_large:
             finished = [(run, replace(entry, curves=fewer_points(entry.curves))) for run, entry in finished]
         self._waiting += finished
         unsent = len(self._waiting) - self._sent

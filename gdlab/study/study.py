@@ -103,7 +103,7 @@ class Study:
                 self._jobs[job.key] = job
                 self._numbers.setdefault(job.key, len(self._numbers))
                 new.append(job)
-        self._reused |= self.ledger.reuse(new, self._progress)
+        self._reused |= self.ledger.reuse(new, self._later, self._progress)
         reused = [self.ledger.runs[job.key] for job in new if job.key in self._reused]
         if self._tags:
             self._store.tag_runs([run.id for run in reused], self._tags)

@@ -8,7 +8,7 @@ from gdlab.records.record import WIDE_FORMAT
 from gdlab.records.run import Run
 from gdlab.tracking.conventions import checksum
 from gdlab.tracking.errors import DamagedFile
-from gdlab.tracking.lookup import read_history, read_record
+from gdlab.tracking.lookup import read_gaps, read_history, read_record
 from gdlab.tracking.store import Store
 from gdlab.tracking.whole import read_whole_record
 
@@ -59,3 +59,5 @@ def _validate_files(store: Store, stored: StoredRun) -> None:
             raise DamagedFile(stored.id, name, "damaged")
     if stored.tags.get(names.FORMAT) == str(WIDE_FORMAT):  # Its theta.npz has checksums of its own.
         read_whole_record(store, Run.read(stored))
+    if names.ABRIDGED in stored.tags:
+        read_gaps(store, Run.read(stored))

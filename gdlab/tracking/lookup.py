@@ -6,10 +6,9 @@ from datetime import datetime
 from functools import partial
 
 from gdlab.core.descent.history import History
-from gdlab.core.types import Floats, Integers
 from gdlab.errors import InputError, unknown
 from gdlab.records import format_1
-from gdlab.records.abridging import gaps_from_npz
+from gdlab.records.abridging import Gaps, gaps_from_npz
 from gdlab.records.history_file import history_from_csv
 from gdlab.records.names import GAPS_FILE, HISTORY_FILE, LAST_USED, RESULT_FILE
 from gdlab.records.record import Record
@@ -52,7 +51,7 @@ def read_history(store: Store, run: Run) -> History:
     return parse_history(store.read_artifact(run.id, HISTORY_FILE), run)
 
 
-def read_gaps(store: Store, run: Run) -> tuple[Integers, Floats, Floats]:
+def read_gaps(store: Store, run: Run) -> Gaps:
     """Of an abridged run."""
     try:
         return gaps_from_npz(store.read_artifact(run.id, GAPS_FILE))

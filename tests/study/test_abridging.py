@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gdlab.core.descent.history import History
+from gdlab.jobs import parts
 from gdlab.records import names
 from gdlab.records.abridging import MOST_ROWS, abridged
 from gdlab.study import ledger
@@ -29,7 +30,7 @@ def test_a_history_keeps_its_ends_and_the_worst_between_its_rows(rows, stride):
 
 def test_a_large_sweep_is_small_and_gives_the_same_answers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    sweep = "sweep batch_size=1,full alpha=0.002,0.007,0.02"
+    sweep = "sweep batch_size=1,3,full checks_per_epoch=2 epochs=5000 alpha=0.002,0.02"
     gdlab(f"{sweep} tracking.experiment=whole tracking.uri=whole/runs.db")
     monkeypatch.setattr(ledger, "_LARGE_SWEEP", 2)
     gdlab(sweep)
@@ -47,7 +48,16 @@ def test_a_large_sweep_is_small_and_gives_the_same_answers(tmp_path, monkeypatch
         for run in lookup.read_runs(store, "portland"):
             steps = sorted(store.curve_steps(run.id, names.CURVES["gap"]))
             assert steps == sorted(store.curve_steps(run.id, names.EPOCH))
-            assert (steps[-1], len(steps) < 135) == (run.metrics["epochs_run"], True)
+            assert (steps[-1], len(steps) < 135) == (lookup.read_history(store, run).check[-1], True)
         damaged = next(run.id for run in lookup.read_runs(store, "portland") if run.abridged)
     next(Path("outputs").rglob(f"{damaged}/**/gaps.npz")).write_bytes(b"PK\3\4")
     assert "gaps.npz" in str(answer("compare --tol 1e-4"))
+    gdlab(sweep)
+    assert "gaps.npz" not in str(answer("compare --tol 1e-4"))
+
+
+def test_the_first_part_of_a_large_sweep_is_abridged_too(folder, monkeypatch):
+    monkeypatch.setattr(ledger, "_LARGE_SWEEP", 2)
+    monkeypatch.setattr(parts, "PART_BYTES", 0)
+    gdlab("sweep l2=0,0.1,0.2 tol=0 epochs=400 parallel.n_jobs=1")
+    assert len(list(folder.rglob("gaps.npz"))) == 3
