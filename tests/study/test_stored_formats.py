@@ -150,6 +150,12 @@ def test_format_2(folder):
     assert answer("compare own")["notes"] == ["1 outdated run is set aside: rule.py has changed."]
 
 
+def test_an_abridged_run(folder):
+    unpacked("2-abridged", folder)
+    assert rows("compare portland --tol 3e-5") == [(0.01, 1, 206)]  # As a run with that tol has it
+    assert answer("reproduce portland")["runs"][0]["verdict"] in ("identical", "equal")
+
+
 def test_format_3(folder):
     unpacked(3, folder)
     assert rows("compare words") == [(pytest.approx(2.615, abs=1e-3), 1, 8)]
