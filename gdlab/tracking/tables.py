@@ -91,7 +91,8 @@ def dataset_row(experiment_id: str, dataset: DatasetInput) -> tuple[object, ...]
 
 
 def _run_row(run_id: str, entry: Entry, experiment_id: str, artifact_uri: str) -> tuple[object, ...]:
+    user = entry.tags.get(names.USER, "unknown")
     return (
-        *(run_id, entry.name, entry.tags.get(names.USER), status(entry), entry.started_ms, entry.ended_ms),
+        *(run_id, entry.name, user, status(entry), entry.started_ms, entry.ended_ms),
         *(artifact_uri, experiment_id, "active", "UNKNOWN", "", "", "", None),
     )

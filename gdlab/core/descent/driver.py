@@ -150,7 +150,8 @@ class Group:
         wanted = batching.reads_at(int(earliest.min(initial=out_of_epochs)))
         stretch = LANES if self.problem.nonzeros and runs == 1 else 1  # One pass then serves eight checks.
         longest = stretch * _LONGEST_CHUNK_NS
-        most_checks = stretch * _CHUNK_CELLS // (runs * (self.problem.size + monitor.FIRST_THETA))
+        cells = runs * (self.problem.size + monitor.FIRST_THETA)
+        most_checks = max(_CHUNK_CELLS // cells, min(stretch * _CHUNK_CELLS // cells, stretch - 1))
         most_checks = min(most_checks, int(longest / (runs * self.problem.nanoseconds_per_check)))
         limits = [
             max(wanted, now + int(_SHORTEST_CHUNK_NS / nanoseconds)),
