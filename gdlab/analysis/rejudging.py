@@ -18,7 +18,7 @@ def rejudged(run: Run, tol: float | None, store: Store) -> Run:
     """Without `tol`, the run's own holds."""
     own = run.goal.tol
     if run.outcome == "failed":
-        return replace(run, params={**run.params, "tol": tol}) if tol else run
+        return replace(run, params={**run.params, "tol": tol}) if tol and tol > own else run
     if tol is None or tol == own:
         try:
             return _from_history(run, store) if run.format == 1 and run.noisy and own else run

@@ -7,8 +7,11 @@ import pytest
 
 from gdlab.analysis.caveats import edges
 from gdlab.analysis.ranking import best_per, rank
+from gdlab.analysis.rejudging import rejudged
 from gdlab.analysis.summary import summarise
 from gdlab.records.run import Run
+from gdlab.tracking import open_store
+from gdlab.tracking.lookup import read_runs
 from tests.command import answer, gdlab
 
 
@@ -92,3 +95,12 @@ def test_an_automatic_alpha_is_not_named_by_one_folds():
     assert {row["label"] for row in rows} == {"gd batch=full α=auto", "gd batch=full α=auto l2=1"}
     gdlab("plot --y val_cost -o folds.svg")
     assert "l2=0 " in Path("folds.svg").read_text().replace("<", " ")
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-9])
+def test_a_failed_run_has_the_tol_that_its_rivals_get(folder, tol):
+    gdlab("sweep alpha=0.1")
+    with open_store(None, create=False) as store:
+        (run,) = read_runs(store, "portland")
+        rival, failed = (rejudged(each, tol, store) for each in (run, replace(run, outcome="failed")))
+    assert (failed.outcome, failed.params) == ("failed", rival.params)

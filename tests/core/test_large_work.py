@@ -1,5 +1,6 @@
 """Work that is put off, or shared among threads, gives the same bits as work done plainly."""
 
+import pickle
 import threading
 
 import numpy as np
@@ -9,6 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from gdlab import solve
 from gdlab.core import threads
+from gdlab.core.problems.loss import LEAST_SQUARES
+from gdlab.data import from_arrays
+from gdlab.solver import model_of
 from tests.samples import random_data
 
 
@@ -63,3 +67,12 @@ def test_a_run_whose_optimum_is_put_off_still_diverges():
     eager, lazy = (solve(X, y, batch_size=1, alpha=0.03, epochs=9, tol=tol) for tol in (1e-30, 0))
     assert (lazy.outcome, lazy.problem.examples.is_factored) == ("diverged", False)
     assert_same(lazy, eager)
+
+
+def test_a_worker_that_gets_only_the_first_rows_keeps_the_scale_of_all():
+    X, y = random_data(140_000, 3)
+    y[-1000:] *= 100
+    model = model_of(from_arrays(X, y), LEAST_SQUARES, normalize=True, intercept=True)
+    sent, sample = pickle.loads(pickle.dumps((model, model.examples.sample)))
+    assert sample.count < len(y) - 1000
+    assert sent.with_examples(sample).scale == pytest.approx(y.var() / 2)

@@ -158,7 +158,7 @@ class LeastSquares(LinearModel):
 
     @cached_property
     def scale(self) -> float:
-        if self.examples.is_factored:
+        if "least_squares" in vars(self):  # As on a worker, which may have only the first rows
             return self.quadratic.scale
         (mean,), (std,) = mean_and_std(self.examples.targets[:, None].copy())
         return constant_cost(float(mean), float(std), self.intercept)
