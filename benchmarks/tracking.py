@@ -73,7 +73,7 @@ def sweeps(folder, alphas, stock_uri, own_uris):
     stock_costs, own_costs = final_costs(stock_uri, "cost"), final_costs(own_uris[0], "curve/cost")
     assert len(stock_costs) == len(own_costs) == 20 * alphas + 1
     # The two sides shuffle differently, so the few runs with a large α end apart.
-    assert np.quantile(np.abs(np.sort(own_costs) / np.sort(stock_costs) - 1), 0.85) < 0.05
+    assert np.quantile(np.abs(np.sort(own_costs) / np.sort(stock_costs) - 1), 0.9) < 0.05
     return slow, median(times)
 
 

@@ -34,13 +34,12 @@ def one_blas_thread() -> Iterator[None]:
     threaded = [
         (library, count) for library in _blas_libraries() if (count := library.get_num_threads()) != 1
     ]
-    before = _threads.set(_threads.get() or max((count for _, count in threaded), default=1))
     try:
         for library, _ in threaded:
             library.set_num_threads(1)
-        yield
+        with lent(_threads.get() or max((count for _, count in threaded), default=1)):
+            yield
     finally:
-        _threads.reset(before)
         for library, count in threaded:
             library.set_num_threads(count)
 

@@ -34,9 +34,9 @@ DIAGNOSIS = "gdlab.diagnosis"
 FIX_UNTRIED = "gdlab.fix_untried"
 NOISY = "gdlab.noisy"
 STOPS_EARLY = "gdlab.stops_early"
+ABRIDGED = "gdlab.abridged"
 # What has become of it since
 CURRENT = "gdlab.current"
-ABRIDGED = "gdlab.abridged"
 TRIAL = "gdlab.trial"
 CONFIRMED = "gdlab.confirmed"
 # Where it stands on the leaderboard

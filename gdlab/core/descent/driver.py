@@ -14,7 +14,7 @@ from gdlab.core.engines.engine import GROUP_SIZE, Engine, State
 from gdlab.core.engines.lazy import is_lazy
 from gdlab.core.jit.lanes import LANES
 from gdlab.core.methods import UpdateRule
-from gdlab.core.problems.problem import Problem
+from gdlab.core.problems.problem import NEVER_THINNED, Problem
 from gdlab.core.types import Floats, Integers
 
 HISTORY_CELLS = 2**20
@@ -93,7 +93,7 @@ class Group:
         self._last_thetas: dict[int, Floats] = {}
         self._val_costs: dict[int, list[Floats]] = {}
         """These two only where a log lacks some of θ's values."""
-        self._dense = 1 << max(256, history_rows(problem, history_cells)).bit_length() - 1
+        self._dense = 1 << max(NEVER_THINNED, history_rows(problem, history_cells)).bit_length() - 1
         self._constant_alphas = all(plan.settings.schedule.constant for plan in plans.values())
         self._budget: int = first.batching.reads_at(max(plan.last_check for plan in plans.values()))
         self._reads = self._next_check = 0

@@ -10,15 +10,12 @@ from gdlab.core.hypothesis import hypothesis
 from gdlab.core.linear_algebra import gram, weighted_sum
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
-from gdlab.core.problems.problem import ALL_ROWS, Problem
+from gdlab.core.problems.problem import ALL_ROWS, NEVER_THINNED, Problem
 from gdlab.core.problems.quadratic import Quadratic, constant_cost
 from gdlab.core.problems.scaling import mean_and_std
 from gdlab.core.step_size import Landscape
 from gdlab.core.threads import one_blas_thread
 from gdlab.core.types import Floats
-
-_NEVER_THINNED = 256
-"""A history keeps that many checks whole."""
 
 
 class LinearModel(Problem):
@@ -165,7 +162,7 @@ class LeastSquares(LinearModel):
 
     def gap_can_wait(self, checks: int) -> bool:
         """Factoring takes as long as min(m, n)/16 checks that read the rows."""
-        return not self.examples.is_factored and checks < min(self.m / 16, self.size / 16, _NEVER_THINNED)
+        return not self.examples.is_factored and checks < min(self.m / 16, self.size / 16, NEVER_THINNED)
 
     @property
     def curvature_bound(self) -> float:

@@ -64,7 +64,8 @@ class Newton:
 
     def _steps(self, point: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats, Floats, float]]:
         """Each point with its z and ℓ′, Newton's step, the shift that it gives z, and its decrement."""
-        X, basis, self._last_hessian = self._X, self._basis, None
+        X, basis = self._X, self._basis
+        self._last_hessian = None  # So that `polished` owes nothing to the search before it
         for _ in range(200 + 10 * len(point)):
             z = X @ (basis @ point)
             _, slopes, curvatures = np.broadcast_arrays(*self._loss.terms(z, self._y))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from gdlab.core.problems.quadratic import Quadratic
 
 ALL_ROWS = slice(None)
+NEVER_THINNED = 256
+"""Every history keeps that many checks whole."""
 
 
 class Problem(ABC):
