@@ -9,6 +9,7 @@ from gdlab import require
 from gdlab.core import schedules
 from gdlab.core.descent.history import Goal
 from gdlab.core.descent.settings import Settings, auto_epochs
+from gdlab.core.engines.abreast import AbreastEngine, can_go_abreast
 from gdlab.core.engines.compiled import CompiledEngine, can_compile
 from gdlab.core.engines.engine import UNSHUFFLED, Batching, Engine
 from gdlab.core.engines.lazy import LazyEngine, is_lazy
@@ -99,7 +100,8 @@ class Plan:
         method, batching, settings = self.method, self.batching, self.settings
         if self.compiled:
             summary = problem.quadratic if short_cut and not self.noisy else None
-            kind = LazyEngine if problem.nonzeros and is_lazy(method, settings.average) else CompiledEngine
+            kind = AbreastEngine if can_go_abreast(problem, method) else CompiledEngine
+            kind = LazyEngine if problem.nonzeros and is_lazy(method, settings.average) else kind
             return kind(problem, method, batching, settings.average, summary)  # type: ignore[arg-type]
         if isinstance(method, UpdateRule):
             return NumpyEngine(problem, method, batching, settings.average)

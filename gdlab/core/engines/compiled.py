@@ -8,8 +8,8 @@ from numba.core.errors import NumbaError
 
 from gdlab.core import stochastic
 from gdlab.core.engines.engine import GROUP_SIZE, Batching, Engine, State, lowest_cost, reported_plane
-from gdlab.core.engines.kernel import DENSE, LAZY, SPARSE, UPDATES, kernel_for
-from gdlab.core.engines.kernel.workspace import LOOK_AHEAD, THETA, Facts
+from gdlab.core.engines.kernel import ABREAST, DENSE, LAZY, SPARSE, UPDATES, kernel_for
+from gdlab.core.engines.kernel.workspace import LOOK_AHEAD, THETA, TILE_ROWS, Facts
 from gdlab.core.jit.lanes import LANES, aligned_zeros
 from gdlab.core.methods import Backtracking, Method, VarianceReduced
 from gdlab.core.problems.linear import LinearModel
@@ -31,6 +31,8 @@ def can_compile(problem: Problem, method: Method, batching: Batching) -> bool:
 class CompiledEngine(Engine):
     """Given `summary`, a full batch's gradient comes from its few rows instead of the examples."""
 
+    _tile_rows = LANES
+
     def __init__(
         self, model: LinearModel, method: Method, batching: Batching, average: bool, summary: Quadratic | None
     ) -> None:
@@ -43,12 +45,13 @@ class CompiledEngine(Engine):
         self._facts = Facts(
             batch_size, 1.0 if summary else 1 / batch_size, batching.order_seed, batching.sampling, average,
             model.loss.values, summary.factor.leftover / 2 if summary else 0.0,
-            lowest_cost(model, method, batching),
+            lowest_cost(model, method, batching), model.l2 > 0,
         )  # fmt: skip
         self._order, self._ordered_epoch = np.arange(count + LOOK_AHEAD, dtype=np.uint32), np.array([-1])
         self._order[count:] = 0
-        errors = max(LANES * GROUP_SIZE, batch_size * (LANES if self._layout == LAZY else 1))
-        self._scratch = aligned_zeros((LANES + 1 + len(method.memory)) * width + GROUP_SIZE + errors)
+        errors = max(TILE_ROWS * GROUP_SIZE, batch_size * (LANES if self._layout == LAZY else 1))
+        vectors = self._tile_rows + 1 + len(method.memory)
+        self._scratch = aligned_zeros(vectors * width + GROUP_SIZE + errors)
         self._masks = aligned_zeros(3, width)
         self._masks[:, : model.size] = model.free, model.penalty, model.penalised_values
         self.nanoseconds_per_read = self._nanoseconds(batch_size)
@@ -81,12 +84,24 @@ class CompiledEngine(Engine):
     def advance(
         self, state: State, parameters: Floats, alphas: Floats, first: int, last: int, checks: Integers
     ) -> tuple[Floats, Integers]:
+        return self._advance(self._layout, state, parameters, alphas, first, last, checks)
+
+    def _advance(
+        self,
+        layout: str,
+        state: State,
+        parameters: Floats,
+        alphas: Floats,
+        first: int,
+        last: int,
+        checks: Integers,
+    ) -> tuple[Floats, Integers]:
         snapshots, made = np.empty((len(alphas), len(checks), self._model.size)), checks.copy()
         cycle = 1 + int(parameters[0, 0]) if self._method.code.function is stochastic.svrg else 0
         self._run_kernel(
-            len(alphas) == 1,
+            layout, len(alphas) == 1,
             self._rows, self._index, self._order, self._ordered_epoch, self._scratch, self._masks,
-            state.planes, state.numbers, parameters, alphas, checks, snapshots, made,
+            state.planes, state.numbers, parameters.T.copy(), alphas.T.copy(), checks, snapshots, made,
             cycle, self._facts, state.random or 0.0, first, last,
         )  # fmt: skip
         if cycle:  # Snapshots make no updates.
@@ -95,24 +110,26 @@ class CompiledEngine(Engine):
             made = cycles * (cycle - 1) * batches + np.maximum(within - batches, 0)
         return snapshots, made
 
-    def _run_kernel(self, alone: bool, *arguments: Any) -> None:
+    def _run_kernel(self, layout: str, alone: bool, *arguments: Any) -> None:
         """A rule that treats each θⱼ alike runs in registers; any other gets arrays."""
         method, single_row = self._method, self._facts.batch_size == 1 and self._facts.row_weight == 1
         loss = self._model.loss
         if isinstance(loss.form, NumbaError):
             raise InputError(_compile_failure("loss", loss.code, str(loss.form)))
         variant = (
-            self._layout,
+            layout,
             method,
             None if self._y_in_dot_product else loss.code,
             loss.form == "lanes",
-            single_row and self._layout == DENSE,
+            single_row and layout in (DENSE, ABREAST),
             alone,
         )
         if self.is_fast:
             try:
                 return kernel_for(*variant, elementwise=True)(*arguments)
             except NumbaError:
+                if layout == ABREAST:
+                    raise
                 _needs_whole_vectors.add(method)
         try:
             return kernel_for(*variant, elementwise=False)(*arguments)

@@ -6,7 +6,7 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from gdlab.core.jit.compiling import inlined
 from gdlab.core.jit.lanes import LANES, ahead, load, multiply_add, repeated, store, total, totals, zeros
 
-_AT_ONCE = 4
+AT_ONCE = 4
 """The partial sums of more rows than this would not fit in AVX2's registers."""
 
 
@@ -31,20 +31,20 @@ def dot(a, b, width):
 @inlined
 def eight_dots(a, rows, width):
     partials = repeated(zeros(), LANES)
-    for first in range(0, LANES, _AT_ONCE):
+    for first in range(0, LANES, AT_ONCE):
         some = _partial_dots(a, ahead(rows, first * width), width)
-        for i in range(_AT_ONCE):
+        for i in range(AT_ONCE):
             partials = tuple_setitem(partials, first + i, some[i])
     return totals(partials)
 
 
 @inlined
 def _partial_dots(a, rows, width):
-    partials = column(rows, 0, width, repeated(zeros(), _AT_ONCE))
-    for i in range(_AT_ONCE):
+    partials = column(rows, 0, width, repeated(zeros(), AT_ONCE))
+    for i in range(AT_ONCE):
         partials = tuple_setitem(partials, i, load(a, 0) * partials[i])
     for j in range(LANES, width, LANES):
-        for i in range(_AT_ONCE):
+        for i in range(AT_ONCE):
             partials = tuple_setitem(
                 partials, i, multiply_add(load(a, j), load(rows, i * width + j), partials[i])
             )

@@ -80,7 +80,7 @@ def _logaddexp(builder, a, b):
     return builder.fadd(builder.select(builder.fcmp_ordered(">", a, b), a, b), _log_from(builder, k, s))
 
 
-elementwise([np.exp], 1, _exp)
-elementwise([np.log], 1, _log)
-elementwise([np.log1p], 1, _log1p)
-elementwise([np.logaddexp], 2, _logaddexp)
+elementwise([np.exp], 1, _exp, exact=False)
+elementwise([np.log], 1, _log, exact=False)
+elementwise([np.log1p], 1, _log1p, exact=False)
+elementwise([np.logaddexp], 2, _logaddexp, exact=False)

@@ -52,8 +52,7 @@ class StaysAligned:
 
 
 class _Lanes(types.Type):
-    def __init__(self):
-        super().__init__("gdlab.Lanes")
+    pass
 
 
 @register_model(_Lanes)
@@ -62,7 +61,9 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, VECTOR)
 
 
-_lanes = _Lanes()
+_lanes = _Lanes("gdlab.Lanes")
+_numbers = _Lanes("gdlab.Numbers")
+"""A plain number of each of eight runs, such as α. It lacks the functions whose bits would then differ."""
 
 
 def _shuffled(builder, vector, order):
@@ -72,7 +73,7 @@ def _shuffled(builder, vector, order):
 def _vectors(context, builder, signature, arguments):
     """The arguments as vectors, a number filling every lane."""
     for kind, value in zip(signature.args, arguments, strict=True):
-        if kind != _lanes:
+        if not isinstance(kind, _Lanes):
             number = context.cast(builder, value, kind, types.float64)
             value = _shuffled(builder, builder.insert_element(VECTOR(None), number, _INDEX(0)), [0] * LANES)
         yield value
@@ -87,18 +88,19 @@ def llvm(name):
     return call
 
 
-def elementwise(functions, arity, emit):
-    """Teach Numba that each of `functions` works lane by lane."""
+def elementwise(functions, arity, emit, exact=True):
+    """Teach Numba that each of `functions` works lane by lane. If `exact`, as it does on a plain number."""
 
     def result(*kinds):
-        numbers = all(kind == _lanes or isinstance(kind, types.Float | types.Integer) for kind in kinds)
-        return _lanes if numbers and _lanes in kinds else None
+        if not all(isinstance(kind, _Lanes | types.Float | types.Integer) for kind in kinds):
+            return None
+        return _lanes if _lanes in kinds else _numbers if exact and _numbers in kinds else None
 
     def lower(context, builder, signature, arguments):
         return emit(builder, *_vectors(context, builder, signature, arguments))
 
     typer = [lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c)][arity - 1]
-    mixes = [kinds for kinds in product([_lanes, types.Number], repeat=arity) if _lanes in kinds]
+    mixes = [kinds for kinds in product([_Lanes, types.Number], repeat=arity) if _Lanes in kinds]
     for function in functions:
         type_callable(function)(lambda context: typer)
         for kinds in mixes:
@@ -126,21 +128,21 @@ elementwise([operator.add], 2, ir.IRBuilder.fadd)
 elementwise([operator.sub], 2, ir.IRBuilder.fsub)
 elementwise([operator.mul], 2, ir.IRBuilder.fmul)
 elementwise([operator.truediv], 2, ir.IRBuilder.fdiv)
-elementwise([operator.pow], 2, llvm("pow"))
+elementwise([operator.pow], 2, llvm("pow"), exact=False)
 elementwise([operator.neg], 1, ir.IRBuilder.fneg)
 elementwise([np.maximum], 2, llvm("maximum"))
 elementwise([np.minimum], 2, llvm("minimum"))
 elementwise([abs, np.abs], 1, llvm("fabs"))
 elementwise([np.sqrt], 1, llvm("sqrt"))
-elementwise([np.sign], 1, _sign)
-elementwise([np.where], 3, _select)
+elementwise([np.sign], 1, _sign, exact=False)
+elementwise([np.where], 3, _select, exact=False)
 for _relation, _function in {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
 }.items():
-    elementwise([_function], 2, _comparison(_relation))
+    elementwise([_function], 2, _comparison(_relation), exact=False)
 
 
 def _vector_at(builder, pointer):
@@ -165,12 +167,18 @@ def ahead(_, pointer, count):
     return pointer(pointer, types.intp), lower
 
 
+def _load(context, builder, signature, arguments):
+    return builder.load(_vector_at(builder, builder.gep(arguments[0], [arguments[1]])), align=8)
+
+
 @intrinsic
 def load(_, pointer, offset):
-    def lower(context, builder, signature, arguments):
-        return builder.load(_vector_at(builder, builder.gep(arguments[0], [arguments[1]])), align=8)
+    return _lanes(pointer, types.intp), _load
 
-    return _lanes(pointer, types.intp), lower
+
+@intrinsic
+def load_numbers(_, pointer, offset):
+    return _numbers(pointer, types.intp), _load
 
 
 @intrinsic
@@ -192,6 +200,17 @@ def prefetch(_, pointer, offset):
         builder.call(function, [line, _INDEX(0), _INDEX(3), _INDEX(1)])
 
     return types.void(pointer, types.intp), lower
+
+
+@intrinsic
+def stay_rolled(_):
+    """Keeps LLVM from unrolling the loop, which on a short one costs more than it saves."""
+
+    def lower(context, builder, signature, arguments):
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=["convergent"])
+
+    return types.void(), lower
 
 
 @intrinsic

@@ -1,7 +1,7 @@
 """The compiled loop: batch, stochastic and mini-batch descent, for several runs over the same rows.
 
 `kernel_for` compiles a copy of it for each method and loss, with both inlined. Every run goes through the
-same instructions whatever its companions, so its bits are its own.
+same arithmetic whatever its companions, so its bits are its own.
 """
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
 
@@ -13,8 +13,8 @@ from numba import njit, types
 from numba.extending import overload
 
 from gdlab.core.engines.engine import reported_plane
-from gdlab.core.engines.kernel import lazy, loops, reading, sparse, updates
-from gdlab.core.engines.kernel.workspace import THETA
+from gdlab.core.engines.kernel import abreast, lazy, loops, reading, sparse, updates
+from gdlab.core.engines.kernel.workspace import THETA, TILE_ROWS
 from gdlab.core.jit.compiling import compiled, inlined, rebound
 from gdlab.core.jit.lanes import LANES, lane
 from gdlab.core.jit.mean_loss import compiled_terms
@@ -29,15 +29,28 @@ UPDATES = {
     Backtracking: updates.update_by_rule,
 }
 """The compiled form of each kind of method that has one."""
-_SPARSE_UPDATES = {
-    UpdateRule: sparse.update_by_rule,
-    Sequential: sparse.update_sequentially,
-    Backtracking: sparse.update_by_rule,
+DENSE, ABREAST, SPARSE, LAZY = "dense", "abreast", "sparse", "lazy"
+_UPDATES_BY_LAYOUT: dict[str, dict[Any, Any]] = {
+    DENSE: UPDATES,
+    ABREAST: {UpdateRule: abreast.update},
+    SPARSE: {
+        UpdateRule: sparse.update_by_rule,
+        Sequential: sparse.update_sequentially,
+        Backtracking: sparse.update_by_rule,
+    },
+    LAZY: {UpdateRule: lazy.update, VarianceReduced: lazy.update},
 }
-DENSE, SPARSE, LAZY = "dense", "sparse", "lazy"
 _SHARED = (reading.prepare_order, updates.hyperparameters, updates.step_lanes, updates.step_arrays)
 _PARTS = {
     DENSE: (reading.next_rows, reading.find_errors, reading.batch_cost, loops.snapshot),
+    ABREAST: (
+        reading.next_rows,
+        abreast.find_errors,
+        abreast.hyperparameters,
+        abreast.add_to_gradient,
+        abreast.step,
+        loops.snapshot,
+    ),
     SPARSE: (sparse.row_terms, sparse.batch_cost, loops.snapshot),
     LAZY: (lazy.get, lazy.put, lazy.product, lazy.add_row, lazy.theta_at, lazy.snapshot),
 }
@@ -78,14 +91,14 @@ def kernel_for(
         "VECTORS": 1 + len(method.memory),
         "PARAMETERS": len(method.parameters),
         "REPORTED": THETA + reported_plane(method),
-        "ROWS": 1 if single_row else LANES,
+        "ROWS": 1 if single_row else TILE_ROWS if layout == ABREAST else LANES,
+        "ABREAST": layout == ABREAST,
         "ALONE": alone,
         "ELEMENTWISE": elementwise,
     }
     for part in (*_SHARED, *_PARTS[layout], loops.add_to_average):
         own[part.__name__] = _part(part, own)
-    by_kind = UPDATES if layout == DENSE else _SPARSE_UPDATES
-    own["make_update"] = _part(lazy.update if layout == LAZY else by_kind[type(method)], own)
+    own["make_update"] = _part(_UPDATES_BY_LAYOUT[layout][type(method)], own)
     # Pasted into its caller, so that LLVM goes through the whole loop once.
     loop = rebound(loops.run_searches if searches else loops.run_batches, vars(loops) | own)
     run_reads = rebound(loops.run_reads, vars(loops) | {"run_loop": njit(inline="always")(loop)} | own)

@@ -56,7 +56,7 @@ def theta_at(space, j, scale, drift):
     return scale * (w - drift * get(space.state, j * VECTORS + 1) if VECTORS > 1 else w)
 
 
-def update(space, begin, count, alpha, alpha_stride, update):
+def update(space, begin, count, alpha, update):
     state, facts, intercept = space.state, space.facts, int(space.penalised[0] == 0)
     renews, moves = table_phase(space, update)
     scale, drift = get(state, space.size * VECTORS), get(state, (space.size + 1) * VECTORS)
@@ -90,7 +90,7 @@ def update(space, begin, count, alpha, alpha_stride, update):
     rate, share = zeros(), count / facts.batch_size
     if moves:
         for run in range(LANES):
-            rate = with_lane(rate, run, alpha[min(run, space.runs - 1) * alpha_stride])
+            rate = with_lane(rate, run, alpha[min(run, space.runs - 1)])
     scale = scale * (1 - rate * (share * space.penalty[space.size - 1]))
     # Folding `scale` and `drift` into w keeps them from overflowing, and from costing w its digits.
     folds = (

@@ -4,6 +4,7 @@
 from gdlab.core.engines import averaging, engine
 from gdlab.core.engines.kernel.reading import batch_cost, prepare_order
 from gdlab.core.engines.kernel.workspace import (
+    ABREAST,
     ALONE,
     LOOK_AHEAD,
     NEWER_SUM,
@@ -36,13 +37,17 @@ def run_reads(
     rows, index, order, ordered_epoch, scratch, masks, state, numbers, parameters, alphas, checks, snapshots,
     made, cycle, facts, random, first, last,
 ):  # fmt: skip
-    """Make reads `first` to `last`, copying θ to `snapshots` whenever the count reaches one of `checks`."""
-    m, width, runs = len(order) - LOOK_AHEAD, masks.shape[1], 1 if ALONE else len(alphas)
+    """Make reads `first` to `last`, copying θ to `snapshots` whenever the count reaches one of `checks`.
+
+    The last axis of `parameters` and `alphas` is the run.
+    """
+    m, width, runs = len(order) - LOOK_AHEAD, masks.shape[1], 1 if ALONE else alphas.shape[1]
+    tile = max(ROWS, LANES) * width
     space = Workspace(
         address(rows), address(index[0]), address(index[1]), address(index[2]),
         address(order), address(ordered_epoch),
-        address(scratch), ahead(address(scratch), LANES * width + engine.GROUP_SIZE),
-        ahead(address(scratch), LANES * width), address(state), address(numbers), address(parameters),
+        address(scratch), ahead(address(scratch), tile + engine.GROUP_SIZE),
+        ahead(address(scratch), tile), address(state), address(numbers), address(parameters),
         address(masks), ahead(address(masks), width), ahead(address(masks), 2 * width),
         m, runs, snapshots.shape[2], width, cycle, facts, random,
     )  # fmt: skip
@@ -53,7 +58,7 @@ def run_batches(space, alphas, checks, snapshots, made, first, last):
     """One read of each batch."""
     m, batch_size, size = space.m, space.facts.batch_size, space.size
     epoch, batch = divmod(first, -(-m // batch_size))
-    begin, update, taken, alpha_stride = batch * batch_size, first, 0, alphas.shape[1]
+    begin, update, taken = batch * batch_size, first, 0
     while True:
         if taken < len(checks) and update == checks[taken]:
             snapshot(space, ahead(address(snapshots), taken * size), len(checks) * size, update)
@@ -63,9 +68,9 @@ def run_batches(space, alphas, checks, snapshots, made, first, last):
         prepare_order(space, epoch)
         stop = checks[taken] if taken < len(checks) else last
         while update < stop and begin < m:
-            alpha = ahead(address(alphas), update - first if alpha_stride > 1 else 0)
+            alpha = ahead(address(alphas), (update - first) * space.runs if len(alphas) > 1 else 0)
             count = 1 if ROWS == 1 else min(batch_size, m - begin)
-            make_update(space, begin, count, alpha, alpha_stride, update)
+            make_update(space, begin, count, alpha, update)
             begin, update = begin + count, update + 1
             if space.facts.average:
                 add_to_average(space, update)
@@ -84,7 +89,7 @@ def run_searches(space, alphas, checks, snapshots, made, first, last):
             epoch, batch = divmod(int(numbers[BATCHES]), -(-m // batch_size))
             begin, count = batch * batch_size, min(batch_size, m - batch * batch_size)
             prepare_order(space, epoch)
-            make_update(space, begin, count, address(alphas), 0, 0)  # It leaves the gradient and the cost.
+            make_update(space, begin, count, address(alphas), 0)  # It leaves the gradient and the cost.
             gradient[space.size] = 0.0  # Opposite y
             share, squares = count / batch_size, dot(gradient, gradient, width)
             eta = min(numbers[STEP] * growth, alpha) if numbers[BATCHES] else alpha
@@ -123,11 +128,10 @@ def add_to_average(space, update):
 def snapshot(space, snapshots, stride, update):
     averaged = space.facts.average and update > 0
     for run in range(space.runs):
-        theta, older, newer = (
-            plane(space, REPORTED, run),
-            plane(space, OLDER_SUM, run),
-            plane(space, NEWER_SUM, run),
-        )
+        lane, step = (run % LANES, LANES) if ABREAST else (0, 1)
+        theta = ahead(plane(space, REPORTED, run - lane), lane)
+        older = ahead(plane(space, OLDER_SUM, run - lane), lane)
+        newer = ahead(plane(space, NEWER_SUM, run - lane), lane)
         for j in range(space.size):
-            value = _tail_average(older[j], newer[j], update) if averaged else theta[j]
+            value = _tail_average(older[j * step], newer[j * step], update) if averaged else theta[j * step]
             snapshots[run * stride + j] = value if space.free[j] else 0.0

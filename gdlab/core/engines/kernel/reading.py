@@ -31,7 +31,7 @@ def prepare_order(space, epoch):
 
 
 def next_rows(space, position, available):
-    """ROWS rows side by side, with zeros after the batch's end."""
+    """ROWS rows side by side, with zeros from the batch's end to a multiple of eight."""
     if ROWS > 1 and space.facts.seed < 0 and available >= ROWS:
         return row(space, position)
     for i in range(min(ROWS, available)):
@@ -40,7 +40,8 @@ def next_rows(space, position, available):
             prefetch(upcoming, j)
             if ROWS > 1:
                 store(space.tile, i * space.width + j, load(row(space, position + i), j))
-    for j in range(available * space.width, ROWS * space.width, LANES):
+    filled = min(ROWS, -(-available // LANES) * LANES)
+    for j in range(available * space.width, filled * space.width, LANES):
         store(space.tile, j, zeros())
     return space.tile if ROWS > 1 else row(space, position)
 

@@ -32,7 +32,7 @@ def batch_cost(space, theta, begin, count):
     return losses + count / space.facts.batch_size * total(penalties) / 2
 
 
-def update_by_rule(space, begin, count, alpha, alpha_stride, update):
+def update_by_rule(space, begin, count, alpha, update):
     """For one run. The gradient's plane is all 0 between updates."""
     theta, gradient, share = plane(space, THETA, 0), plane(space, GRADIENT, 0), count / space.facts.batch_size
     if NEEDS_COST:
@@ -53,7 +53,7 @@ def update_by_rule(space, begin, count, alpha, alpha_stride, update):
             store(gradient, j, zeros())
 
 
-def update_sequentially(space, begin, count, alpha, alpha_stride, update):
+def update_sequentially(space, begin, count, alpha, update):
     """For one run. The batch's non-zeros are first chained by column."""
     theta, z, cells = plane(space, THETA, 0), space.errors, 0
     for i in range(begin, begin + count):

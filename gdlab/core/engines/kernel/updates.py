@@ -37,7 +37,7 @@ from gdlab.core.jit.lanes import (
 )
 
 
-def update_by_rule(space, begin, count, alpha, alpha_stride, update):
+def update_by_rule(space, begin, count, alpha, update):
     """θ ← rule(θ, (1/batch_size) Σ error · x + ridge, α) for each run, taking ROWS rows at a time."""
     width, ridge_share = space.width, count / space.facts.batch_size if ROWS > 1 else 1.0
     if NEEDS_COST:
@@ -55,15 +55,15 @@ def update_by_rule(space, begin, count, alpha, alpha_stride, update):
                 for i in range(ROWS):
                     slope = multiply_add(space.errors[run * ROWS + i], x[i], slope)
                 if ELEMENTWISE and done + ROWS >= count:
-                    step_lanes(space, run, j, free, slope, alpha[run * alpha_stride], update)
+                    step_lanes(space, run, j, free, slope, alpha[run], update)
                 else:
                     store(gradient, j, slope)
     if not ELEMENTWISE:
         for run in range(space.runs):
-            step_arrays(space, run, alpha[run * alpha_stride], update)
+            step_arrays(space, run, alpha[run], update)
 
 
-def update_sequentially(space, begin, count, alpha, alpha_stride, update):
+def update_sequentially(space, begin, count, alpha, update):
     """Move θ₀, then take θ₁'s derivative at the new θ₀, and so on."""
     for run in range(space.runs):
         theta = plane(space, THETA, run)
@@ -79,7 +79,7 @@ def update_sequentially(space, begin, count, alpha, alpha_stride, update):
                         terms(zeros() + product, zeros() + x[space.size], space.facts.loss_parameters)[1], 0
                     )
                 slope += space.facts.row_weight * error * x[j]
-            moved = rule(theta[j], slope, alpha[run * alpha_stride])
+            moved = rule(theta[j], slope, alpha[run])
             for i in range(count):
                 space.errors[i] += (moved - theta[j]) * row(space, begin + i)[j]
             theta[j] = moved
@@ -92,7 +92,7 @@ def table_phase(space, update):
     return renews, space.cycle == 0 or not renews
 
 
-def update_with_table(space, begin, count, alpha, alpha_stride, update):
+def update_with_table(space, begin, count, alpha, update):
     width, facts = space.width, space.facts
     (renews, moves), share = table_phase(space, update), count / facts.batch_size
     for done in range(0, count, ROWS):
@@ -120,7 +120,7 @@ def update_with_table(space, begin, count, alpha, alpha_stride, update):
                     slope = change + share * multiply_add(
                         load(space.penalty, j), load(theta, j), load(mean, j)
                     )
-                    moved = load(theta, j) - alpha[run * alpha_stride] * slope
+                    moved = load(theta, j) - alpha[run] * slope
                     store(theta, j, where(load(space.free, j), moved, load(theta, j)))
                 if renews:
                     store(mean, j, multiply_add(facts.batch_size / space.m, change, load(mean, j)))
@@ -162,5 +162,5 @@ def hyperparameters(space, run):
     values = repeated(0.0, PARAMETERS)
     if PARAMETERS > 0:
         for k in range(PARAMETERS):
-            values = tuple_setitem(values, k, space.parameters[run * PARAMETERS + k])
+            values = tuple_setitem(values, k, space.parameters[k * space.runs + run])
     return values

@@ -8,6 +8,8 @@ from gdlab.core.jit.lanes import ahead
 
 GRADIENT, OLDER_SUM, NEWER_SUM, THETA = range(4)
 """The planes of `state`, each with a row per run. The method's memory follows θ."""
+TILE_ROWS = 32
+"""The most rows that are read at once."""
 LOOK_AHEAD = 32
 """How many rows early a shuffled row is asked for. `order` has that many spare entries."""
 
@@ -18,7 +20,7 @@ terms: Any = None
 make_update: Any = None
 run_loop: Any = None
 VECTORS, PARAMETERS, ROWS, REPORTED = 1, 0, 1, THETA
-ALONE = ELEMENTWISE = Y_IN_DOT_PRODUCT = NEEDS_COST = True
+ABREAST = ALONE = ELEMENTWISE = Y_IN_DOT_PRODUCT = NEEDS_COST = True
 
 
 class Facts(NamedTuple):
@@ -33,6 +35,7 @@ class Facts(NamedTuple):
     cost_offset: float
     """What the summary rows leave out of the cost."""
     lowest: float
+    has_penalty: bool
 
 
 class Workspace(NamedTuple):

@@ -1,0 +1,75 @@
+"""Runs that take a lane each have the bits that they have alone."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gdlab
+from gdlab.core.engines import compiled
+from gdlab.core.engines.kernel import ABREAST
+from tests.samples import random_data
+
+
+def same_alone(X, y, runs):
+    """Whether they went abreast."""
+    layouts, advance = set(), compiled.CompiledEngine._advance
+
+    def spy(engine, layout, *rest):
+        found = advance(engine, layout, *rest)
+        layouts.add(layout)
+        return found
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(compiled.CompiledEngine, "_advance", spy)
+        together = gdlab.solve_many(X, y, runs)
+    for run, found in zip(runs, together, strict=True):
+        assert found.trace.digest == gdlab.solve(X, y, **run).trace.digest
+    return ABREAST in layouts
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    kind=st.sampled_from([("adam", "least_squares"), ("gd", "logistic")]),
+    n=st.integers(1, 45),
+    batch_size=st.sampled_from([1, 1, 2, 7, 32, 33, 70, "full"]),
+    count=st.sampled_from([8, 15, 30]),
+    shared=st.fixed_dictionaries(
+        {
+            "l2": st.sampled_from([0, 0.1]),
+            "average": st.booleans(),
+            "shuffle": st.booleans(),
+            "intercept": st.booleans(),
+            "schedule": st.sampled_from(["constant", "cosine"]),
+        }
+    ),
+)
+def test_company_changes_no_bit(kind, n, batch_size, count, shared):
+    (optimizer, objective), (X, y) = kind, random_data(150, n)
+    runs = [
+        shared
+        | {"optimizer": optimizer, "objective": objective, "batch_size": batch_size, "tol": 0}
+        | {"alpha": 0.001 * (k + 1), "epochs": 2 + k % 3, "init": [0.01 * k] * (n + shared["intercept"])}
+        | ({"optimizer.beta1": 0.5 + k / 100} if optimizer == "adam" else {})
+        for k in range(count)
+    ]
+    assert same_alone(X, np.arange(150.0) % 2 if objective == "logistic" else y, runs)
+
+
+def drifting(theta, gradient, alpha, *, penalised):
+    return theta - alpha * (gradient + 0.1 * penalised) / (1 + alpha)
+
+
+def tempered(theta, gradient, alpha):
+    return theta - np.log1p(alpha) * gradient
+
+
+@pytest.mark.parametrize(
+    ("rule", "constant", "abreast"),
+    [(drifting, False, True), (drifting, True, False), (tempered, False, False)],
+)
+def test_a_users_rule_goes_abreast_only_where_its_bits_stay(rule, constant, abreast):
+    X, y = random_data(50, 3)
+    X[:, 1] *= not constant
+    runs = [{"optimizer": rule, "alpha": 0.003 * k, "batch_size": 1, "epochs": 2} for k in range(1, 9)]
+    assert same_alone(X, y, runs) == abreast
