@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from gdlab import require
-from gdlab.core.descent.driver import descend
+from gdlab.core.descent.driver import descend_lazily
 from gdlab.core.descent.plan import make_plan
 from gdlab.core.descent.settings import DEFAULTS, Settings, refuse_row_settings
 from gdlab.core.problems.function import PlainFunction, parse_objective
@@ -164,7 +164,7 @@ def _solve(
         make_plan(replace(run, init=tuple(init_from(earlier, problem))) if earlier else run, problem)
         for run, earlier in runs
     ]
-    traces = descend(problem, plans)
+    traces = descend_lazily(problem, plans)
     return [
         Result(problem, plan, trace, encoding, classes) for plan, trace in zip(plans, traces, strict=True)
     ]

@@ -5,14 +5,18 @@ import threading
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_limits
 
-from gdlab import solve
+from gdlab import solve, solve_many
 from gdlab.core import threads
+from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.loss import LEAST_SQUARES
 from gdlab.data import from_arrays
-from gdlab.solver import model_of
+from gdlab.plugins import code
+from gdlab.solver import model_of, parse_loss
 from tests.samples import random_data
 
 
@@ -62,11 +66,48 @@ def test_an_optimum_that_was_put_off_is_that_of_the_data_as_it_was_given(objecti
     assert_same(lazy, eager)
 
 
-def test_a_run_whose_optimum_is_put_off_still_diverges():
-    X, y = random_data(200, 190)
-    eager, lazy = (solve(X, y, batch_size=1, alpha=0.03, epochs=9, tol=tol) for tol in (1e-30, 0))
-    assert (lazy.outcome, lazy.problem.examples.is_factored) == ("diverged", False)
-    assert_same(lazy, eager)
+@pytest.mark.parametrize(
+    ("objective", "alphas"),
+    [("least_squares", (0.1, 1.5)), ("logistic", (1, 1e4)), ("poisson", (0.01, 3))],
+)
+def test_runs_whose_costs_are_put_off_end_as_they_would_have(objective, alphas):
+    X, y = data(objective, 60, 5)
+    y = np.floor(np.abs(y) / y.std()) if objective == "poisson" else y
+    runs = [
+        {"objective": objective, "l2": 1e-5, "batch_size": 1, "alpha": alpha, "epochs": 1 + k % 3 * 6}
+        for k, alpha in enumerate(np.geomspace(*alphas, 60).tolist())
+    ]
+    eager, lazy = (solve_many(X, y, [run | {"tol": tol} for run in runs]) for tol in (1e-30, 0))
+    assert {result.outcome for result in eager} == {"diverged", "not_converged"}
+    for found, expected in zip(lazy, eager, strict=True):
+        assert_same(found, expected)
+
+
+def test_costs_are_read_from_the_rows_only_when_they_are_asked_for(monkeypatch):
+    measured, mean_loss = [], Examples.mean_loss
+    monkeypatch.setattr(
+        Examples, "mean_loss", lambda *given: measured.append(len(given[2])) or mean_loss(*given)
+    )
+    result = solve(*data("logistic", 200, 5), objective="logistic", l2=0.1, alpha=0.1, epochs=50, tol=0)
+    assert result.cost < np.log(2)
+    assert measured == [1, 1]  # The gap's scale, and the last cost
+    assert result.history.cost[-1] == result.cost
+    assert 51 in measured
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(["least_squares", "logistic", "poisson", "huber"]),
+    st.integers(1, 4),
+    st.booleans(),
+    st.floats(-3, 2),
+)
+def test_no_cost_is_above_its_ceiling(objective, n, normalize, power):
+    X, y = random_data(30, n)
+    y = {"logistic": 1.0 * (y > np.median(y)), "poisson": np.floor(np.abs(y))}.get(objective, y)
+    model = model_of(from_arrays(X, y), parse_loss(objective, code.load), normalize, True).penalised(0.5)
+    thetas = np.random.default_rng(n).normal(size=(20, n + 1)) * 10**power
+    assert not (model.cost(thetas) > model.cost_ceiling(thetas)).any()
 
 
 def test_a_worker_that_gets_only_the_first_rows_keeps_the_scale_of_all():

@@ -8,17 +8,21 @@ import numpy as np
 
 from gdlab.core.descent import monitor, stopping
 from gdlab.core.descent.plan import Plan
+from gdlab.core.descent.putting_off import PutOff, screened_costs, what_can_wait
 from gdlab.core.descent.solution import Convergence, Outcome, Trace
 from gdlab.core.descent.timing import seconds_per_read
 from gdlab.core.engines.engine import GROUP_SIZE, Engine, State
 from gdlab.core.engines.lazy import is_lazy
 from gdlab.core.jit.lanes import LANES
 from gdlab.core.methods import UpdateRule
-from gdlab.core.problems.problem import NEVER_THINNED, Problem
+from gdlab.core.problems.problem import Problem
 from gdlab.core.types import Floats, Integers
 
 HISTORY_CELLS = 2**20
 """A history keeps every check until it holds about this many numbers."""
+
+NEVER_THINNED = 256
+"""Every history keeps that many checks whole."""
 
 _SHORTEST_CHUNK_NS, _LONGEST_CHUNK_NS, _SEEDED_CHUNK_NS = 2e5, 5e7, 5e5
 _CHUNK_CELLS, _TABLE_CELLS = 2**18, 2**24
@@ -29,21 +33,34 @@ _OUTCOMES: dict[int, Outcome] = {
 }
 
 
-def descend(problem: Problem, plans: Sequence[Plan]) -> list[Trace]:
+def descend(problem: Problem, plans: Sequence[Plan], put_off: PutOff = PutOff.NOTHING) -> list[Trace]:
     """Run the plans to their ends in this process."""
     traces: dict[int, Trace] = {}
-    checks = sum(plan.last_check + 1 for plan in plans)
-    without_gaps = not any(plan.settings.tol for plan in plans) and problem.gap_can_wait(checks)
     for indices in grouped(problem, plans):
-        group = Group(problem, {index: plans[index] for index in indices}, without_gaps=without_gaps)
+        group = Group(problem, {index: plans[index] for index in indices}, put_off=put_off)
         while group.plans:
             traces |= group.advance()
     return [traces[index] for index in range(len(plans))]
 
 
+def descend_lazily(problem: Problem, plans: Sequence[Plan]) -> list[Trace]:
+    """For the same solutions, though they may have some measuring left to do."""
+    put_off = what_can_wait(problem, plans, _whole_checks(problem, HISTORY_CELLS))
+    traces = descend(problem, plans, put_off)
+    if put_off is PutOff.COSTS:
+        doubtful = [index for index, trace in enumerate(traces) if trace.outcome == "diverged"]
+        for index, trace in zip(doubtful, descend(problem, [plans[each] for each in doubtful]), strict=True):
+            traces[index] = trace
+    return traces
+
+
 def history_rows(problem: Problem, cells: int = HISTORY_CELLS) -> int:
     """How many checks fit in that many numbers. Each has θ and five more."""
     return cells // (problem.values_in_history + 5)
+
+
+def _whole_checks(problem: Problem, cells: int) -> int:
+    return 1 << max(NEVER_THINNED, history_rows(problem, cells)).bit_length() - 1
 
 
 def grouped(problem: Problem, plans: Sequence[Plan]) -> list[list[int]]:
@@ -77,7 +94,7 @@ class Group:
         plans: dict[int, Plan],
         history_cells: int = HISTORY_CELLS,
         always_timed: bool = False,
-        without_gaps: bool = False,
+        put_off: PutOff = PutOff.NOTHING,
     ) -> None:
         self.problem = problem
         self.plans = dict(plans)
@@ -93,11 +110,11 @@ class Group:
         self._last_thetas: dict[int, Floats] = {}
         self._val_costs: dict[int, list[Floats]] = {}
         """These two only where a log lacks some of θ's values."""
-        self._dense = 1 << max(NEVER_THINNED, history_rows(problem, history_cells)).bit_length() - 1
+        self._dense = _whole_checks(problem, history_cells)
         self._constant_alphas = all(plan.settings.schedule.constant for plan in plans.values())
         self._budget: int = first.batching.reads_at(max(plan.last_check for plan in plans.values()))
         self._reads = self._next_check = 0
-        self._always_timed, self._without_gaps = always_timed, without_gaps
+        self._always_timed, self._put_off = always_timed, put_off
         self._read_seconds: float | None = None
         self._engine: Engine | None = None
         self._state = State(np.empty(0))
@@ -177,10 +194,7 @@ class Group:
                 reads = np.arange(first, last, dtype=np.float64)
                 alphas = np.array([plan.alphas(reads) for plan in plans])
             thetas, updates_made = engine.advance(self._state, self._parameters, alphas, first, last, checks)
-            if self._without_gaps:
-                costs = gaps = problem.checked_cost(thetas.reshape(-1, problem.size))
-            else:
-                costs, gaps = problem.measure(thetas.reshape(-1, problem.size))
+            costs, gaps = self._measure(thetas.reshape(-1, problem.size), len(checks))
         shape = thetas.shape[:2]
         log = np.empty((*shape, monitor.FIRST_THETA + problem.values_in_history))
         monitor.take_checks(
@@ -202,6 +216,18 @@ class Group:
                 if problem.held_out:
                     self._val_costs.setdefault(number, []).append(problem.validation_cost(path[kept]))  # type: ignore[arg-type]
         self._reads, self._next_check = last, self._next_check + len(checks)
+
+    def _measure(self, thetas: Floats, checks: int) -> tuple[Floats, Floats]:
+        if self._put_off is PutOff.NOTHING:
+            return self.problem.measure(thetas)
+        if self._put_off is PutOff.GAPS:
+            costs = self.problem.checked_cost(thetas)
+        elif self._next_check == 0:  # The start counts as 0, which makes any rise from it look higher.
+            costs = np.zeros(len(thetas))
+        else:
+            is_last = self._statuses["last_check"][:, None] == self._next_check + np.arange(checks)
+            costs = screened_costs(self.problem, thetas, is_last.ravel())
+        return costs, costs
 
     def _take_ended(self, engine: Engine) -> dict[int, Trace]:
         batching, traces = self.first.batching, {}
@@ -232,7 +258,7 @@ class Group:
                 updates,
                 self._last_thetas.pop(number).copy() if number in self._last_thetas else None,
                 np.concatenate(self._val_costs.pop(number)) if number in self._val_costs else None,
-                self._without_gaps,
+                self._put_off,
             )
         if self.plans:
             running = self._statuses["outcome"] == stopping.RUNNING

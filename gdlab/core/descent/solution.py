@@ -10,6 +10,7 @@ import numpy as np
 from gdlab.core.descent import monitor
 from gdlab.core.descent.history import History
 from gdlab.core.descent.plan import Plan
+from gdlab.core.descent.putting_off import PutOff
 from gdlab.core.problems.problem import Problem
 from gdlab.core.problems.scores import scores
 from gdlab.core.types import Floats, Integers
@@ -46,8 +47,7 @@ class Trace:
     last_theta: Floats | None = None
     val_costs: Floats | None = None
     """These two only where the log lacks some of θ's values."""
-    without_gaps: bool = False
-    """Whether the log holds costs in place of gaps, since J* was not needed."""
+    put_off: PutOff = PutOff.NOTHING
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,7 +98,7 @@ class Solution:
 
     @property
     def cost(self) -> float:
-        return float(self._measures[-1, 0] if self.problem.quadratic else self.trace.log[-1, monitor.COST])
+        return float(self._last_measures[0] if self.problem.quadratic else self.trace.log[-1, monitor.COST])
 
     @property
     def optimum_cost(self) -> float | None:
@@ -107,7 +107,7 @@ class Solution:
     @property
     def distance(self) -> float:
         """What `tol` is compared with: the gap, or else the gradient's norm."""
-        return float(self._measures[-1, 1])
+        return float(self._last_measures[1])
 
     @property
     def gap(self) -> float | None:
@@ -131,12 +131,18 @@ class Solution:
         return self.trace.seconds
 
     @cached_property
+    def _last_measures(self) -> Floats:
+        if self.trace.put_off is PutOff.COSTS:
+            return np.concatenate(self.problem.measure(self.path[-1:]))
+        return np.asarray(self._measures[-1])
+
+    @cached_property
     def _measures(self) -> Floats:
         """The cost and the distance at each row of the log, and the worst distance since the row before."""
         logged, problem = self.trace.log[:, monitor.COST : monitor.WORST_GAP + 1], self.problem
-        if not self.trace.without_gaps:
+        if self.trace.put_off is PutOff.NOTHING:
             return logged
-        if problem.quadratic:  # Its closed form keeps more digits.
+        if self.trace.put_off is PutOff.COSTS:
             costs, gaps = problem.measure(self.path)
             return np.column_stack([costs, gaps, gaps])
         if self.optimum_cost is not None:

@@ -39,6 +39,7 @@ class Examples(StaysAligned):
         self._has_own_scaling = scaling is None
         self.count, self.size = len(y), normalization.intercept + X.shape[1]
         self.width = padded(self.size + 1)
+        self.y_range = np.array([y.min(), y.max()])
         self._given: tuple[Floats, Floats] | None = (X, y)
         self._rows: Floats | None = None
         self._factor: Factor | None = None

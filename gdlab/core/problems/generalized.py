@@ -43,14 +43,18 @@ class GeneralizedModel(LinearModel):
     def separation(self) -> Separation | None:
         return None if self.l2 or not self._optimum else self._optimum.separation
 
-    def gap_can_wait(self, checks: int) -> bool:
+    @property
+    def gaps_can_wait(self) -> bool:
         """Without a penalty, the search also tells whether the classes separate."""
         return self.l2 > 0 and self.loss.code.built_in and "_optimum" not in vars(self)
+
+    def costs_can_wait(self, noisy: bool) -> bool:
+        return self.loss.code.built_in and not self.examples.is_sparse
 
     @cached_property
     def scale(self) -> float:
         """For a constant y, whose best constant leaves only rounding, it is the cost of θ = 0."""
-        theta = self._best_constant if np.ptp(self.examples.targets) else np.zeros(self.size)
+        theta = self._best_constant if np.ptp(self.examples.y_range) else np.zeros(self.size)
         return abs(float(self.examples.mean_loss(self.loss, theta[None])[0])) or 1.0
 
     @property

@@ -10,12 +10,14 @@ from gdlab.core.hypothesis import hypothesis
 from gdlab.core.linear_algebra import gram, weighted_sum
 from gdlab.core.problems.examples import Examples
 from gdlab.core.problems.loss import LEAST_SQUARES, Loss
-from gdlab.core.problems.problem import ALL_ROWS, NEVER_THINNED, Problem
+from gdlab.core.problems.problem import ALL_ROWS, Problem
 from gdlab.core.problems.quadratic import Quadratic, constant_cost
 from gdlab.core.problems.scaling import mean_and_std
 from gdlab.core.step_size import Landscape
 from gdlab.core.threads import one_blas_thread
 from gdlab.core.types import Floats
+
+_BOTH_SIGNS = np.array([[-1.0], [1.0]])
 
 
 class LinearModel(Problem):
@@ -62,6 +64,13 @@ class LinearModel(Problem):
     def checked_cost(self, thetas: Floats) -> Floats:
         with np.errstate(all="ignore"):  # Overflow is divergence, which the driver sees.
             return np.asarray(self.examples.mean_loss(self.loss, thetas) + self.penalty_of(thetas))
+
+    def cost_ceiling(self, thetas: Floats) -> Floats:
+        """Without reading the rows. A built-in loss is greatest where z and y are at their extremes."""
+        squares = np.einsum("ij,ij->i", thetas, thetas)
+        y = self.examples.y_range[:, None, None]
+        z = np.sqrt(self.examples.largest_norm * squares) * _BOTH_SIGNS
+        return np.asarray(self.loss.terms(z, y)[0].max(axis=(0, 1)) + self.l2 * squares / 2)
 
     def penalty_of(self, thetas: Floats) -> Floats:
         return np.asarray((thetas**2 * self.penalty).sum(axis=-1) / 2)  # In this order, NumPy reuses θ².
@@ -160,9 +169,9 @@ class LeastSquares(LinearModel):
         (mean,), (std,) = mean_and_std(self.examples.targets[:, None].copy())
         return constant_cost(float(mean), float(std), self.intercept)
 
-    def gap_can_wait(self, checks: int) -> bool:
-        """Factoring takes as long as min(m, n)/16 checks that read the rows."""
-        return not self.examples.is_factored and checks < min(self.m / 16, self.size / 16, NEVER_THINNED)
+    def costs_can_wait(self, noisy: bool) -> bool:
+        """What takes time is factoring, which a full batch needs anyway."""
+        return noisy and not self.examples.is_factored
 
     @property
     def curvature_bound(self) -> float:

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from gdlab.core.problems.quadratic import Quadratic
 
 ALL_ROWS = slice(None)
-NEVER_THINNED = 256
-"""Every history keeps that many checks whole."""
 
 
 class Problem(ABC):
@@ -81,8 +79,13 @@ class Problem(ABC):
         """How θ can lower the cost for ever, if it can. J* is then the infimum."""
         return None
 
-    def gap_can_wait(self, checks: int) -> bool:
-        """Whether that many checks are quicker without J*, which a run without a `tol` may never need."""
+    @property
+    def gaps_can_wait(self) -> bool:
+        """Whether checks are quicker without J*, which a run without a `tol` may never need."""
+        return False
+
+    def costs_can_wait(self, noisy: bool) -> bool:
+        """Whether `cost_ceiling` is quicker than measuring, and no cost is below 0."""
         return False
 
     @property
@@ -171,6 +174,10 @@ class Problem(ABC):
     def checked_cost(self, thetas: Floats) -> Floats:
         """J, by the quickest way that needs no J*."""
         return self.cost(thetas)
+
+    def cost_ceiling(self, thetas: Floats) -> Floats:
+        """At least J."""
+        return self.checked_cost(thetas)
 
     def gap(self, costs: Floats) -> Floats:
         assert self.optimum_cost is not None
