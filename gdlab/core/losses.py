@@ -1,6 +1,7 @@
 """Losses. Each takes z = θᵀx and the target y, and returns one example's cost ℓ with ∂ℓ/∂z and ∂²ℓ/∂z².
 
-Further parameters are its hyperparameters. Every public function here is a built-in loss.
+Further parameters are its hyperparameters. Every public function here is a built-in loss, and as such
+taken to be at least 0, and convex in z and in y.
 """
 
 from dataclasses import dataclass

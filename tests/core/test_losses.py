@@ -19,6 +19,7 @@ from sklearn.linear_model import GammaRegressor, LogisticRegression, SGDClassifi
 import gdlab
 from gdlab.core.jit.lanes import address, load, store
 from gdlab.core.problems import optimum
+from gdlab.core.problems.newton import Newton
 
 LOSSES = {
     "logistic": (lambda z, y: np.logaddexp(0, z) - y * z, lambda z, y: expit(z) - y),
@@ -148,6 +149,20 @@ def test_huber_is_certified_with_hardly_a_row_within_delta(seed, delta, l2):
     assert np.abs(model.gradient(model.optimum[None])).max() < 1e-7 * delta
 
 
+@pytest.mark.parametrize("l2", [0, 0.01])
+def test_an_optimum_found_by_way_of_a_sample_has_all_its_digits(l2, monkeypatch):
+    generator, starts, rough_minimum = np.random.default_rng(0), [], Newton.rough_minimum
+    monkeypatch.setattr(Newton, "rough_minimum", lambda *given: starts.append(1) or rough_minimum(*given))
+    X = generator.normal(size=(9000, 4))
+    y = 1.0 * (generator.logistic(size=len(X)) < X @ [2, -1, 0, 0.5])
+    y[::16] = y[::16] if l2 else X[::16, 0] > 0  # The sample alone can then be separated.
+    runs = [{"objective": "logistic", "l2": each, "epochs": 1} for each in (l2, 1)]
+    alone, after_another = gdlab.solve(X, y, **runs[0]), gdlab.solve_many(X, y, runs)[0]
+    assert len(starts) == 3
+    assert np.abs(alone.problem.gradient(alone.problem.optimum)).max() < 1e-12
+    assert_array_equal(alone.optimum_theta, after_another.optimum_theta)
+
+
 def test_the_optimum_and_the_scores_are_scikit_learns():
     X, y = load_breast_cancer(return_X_y=True)
     result = gdlab.solve(X, y, objective="logistic", l2=0.01, optimizer="lbfgs", tol=1e-12, validation=0.2)
@@ -191,7 +206,7 @@ def test_a_path_of_penalties_starts_each_search_from_the_last(monkeypatch):
     starts, find = [], optimum.find_optimum
     monkeypatch.setattr(
         "gdlab.core.problems.generalized.find_optimum",
-        lambda model, start: starts.append(start) or find(model, start),
+        lambda model, start, near: starts.append(near) or find(model, start, near),
     )
     runs = [{"objective": "logistic", "l2": l2, "epochs": 1} for l2 in (1, 0.1, 0.01)]
     results = gdlab.solve_many(*sample("logistic"), runs)

@@ -35,9 +35,9 @@ class GeneralizedModel(LinearModel):
     def minimiser(self) -> Floats | None:
         return self._optimum.theta if self._optimum else None
 
-    @cached_property
+    @property
     def optimum_cost(self) -> float | None:
-        return float(self.checked_cost(self._optimum.theta[None])[0]) if self._optimum else None
+        return self._optimum.cost if self._optimum else None
 
     @property
     def separation(self) -> Separation | None:
@@ -122,15 +122,10 @@ class GeneralizedModel(LinearModel):
     def _optimum(self) -> Optimum | None:
         last = vars(self).get("_last_optimum", []) if self.l2 else []
         usual = self.least_squares.optimum if self.loss.in_units_of_y else self._best_constant
-        found = self._find_optimum(last[0] if last else usual)
-        if found and not np.isfinite(self.checked_cost(found.theta[None])[0]):
-            return None
+        found = find_optimum(self, usual, last[0] if last else None)
         if found and self.l2:
             last[:] = [found.theta]
         return found
-
-    def _find_optimum(self, start: Floats) -> Optimum | None:
-        return find_optimum(self, start)
 
     def _squares_landscape(self, l2: float, start: Floats, batch_size: int) -> Landscape:
         factor, normalize = self.examples.factor, self.examples.normalize

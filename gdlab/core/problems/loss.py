@@ -88,7 +88,7 @@ class Loss:
         return bound if 0 < bound < np.inf and not np.max(curvatures) > 1.01 * bound else None
 
     def is_convex(self, y: Floats) -> bool:
-        return not np.any(np.less(self.terms(*self._grid(y))[2], 0))
+        return self.code.built_in or not np.any(np.less(self.terms(*self._grid(y))[2], 0))
 
     def has_kink(self, y: Floats) -> bool:
         """As a hinge has, whose slope changes only by jumps."""

@@ -1,6 +1,6 @@
 """The optimum of a linear model with any convex loss, by a damped Newton's method."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,10 @@ from gdlab.core.types import Floats
 
 CERTAINTY = 1e-14
 """The gap below which Newton's own estimate of it must fall: a tenth of what is promised."""
+_ROUGH = 1e-3
+"""Of J − J*, below which a sample's own error is the greater."""
 _DAMPING = 1e-15
 """Of the Hessian's trace: about its rounding error."""
-_ALIKE = 1e-4
-"""A Hessian serves again while no row's ℓ″ has changed by more than this share."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,15 @@ class Minimum:
 class Newton:
     """Minimises (1/m) Σ ℓ(X B u, y) + uᵀ P u/2 over u, where the basis B makes X's columns orthonormal."""
 
+    alike = 1e-4
+    """A Hessian serves again while no row's ℓ″ has changed by more than this share."""
+
     def __init__(self, X: Floats, y: Floats, basis: Floats, penalty: Floats, loss: Loss) -> None:
         self._X, self._y, self._basis, self._penalty, self._loss = X, y.copy(), basis, penalty, loss
         self._may_escape = loss.target != "numbers" and not penalty.diagonal().any() and not loss.flattens
         self._last_hessian: tuple[Floats, Floats] | None = None
         """With the ℓ″ that it was made from."""
+        self._last_terms: tuple[Floats, Sequence[Floats]] | None = None
 
     def minimum(self, start: Floats, scale: float | None) -> Minimum | None:
         """None if it cannot be certified. `scale` is the J − J* of a gap of 1, by default J itself."""
@@ -56,6 +60,13 @@ class Newton:
                 return Minimum(point + step if rise <= enough else point)
         return None
 
+    def rough_minimum(self, start: Floats, stride: int) -> Floats:
+        """For one row in every `stride`. A slight ridge keeps it finite."""
+        X, y = np.ascontiguousarray(self._X[::stride]), self._y[::stride]
+        penalty = self._penalty + np.eye(len(start)) / len(y)
+        found = Newton(X, y, self._basis, penalty, self._loss).minimum(start, _ROUGH / CERTAINTY)
+        return found.point if found else start
+
     def polished(self, point: Floats, scale: float) -> Floats:
         """The same bits from any start, by searching again from the nearest point of a coarse grid."""
         spacing = 2.0 ** (np.ceil(np.log2(np.abs(point).max(initial=0.0) + 1e-300)) - 20)
@@ -66,9 +77,9 @@ class Newton:
         """Each point with its z and ℓ′, Newton's step, the shift that it gives z, and its decrement."""
         X, basis = self._X, self._basis
         self._last_hessian = None  # So that `polished` owes nothing to the search before it
+        z = X @ (basis @ point)
         for _ in range(200 + 10 * len(point)):
-            z = X @ (basis @ point)
-            _, slopes, curvatures = np.broadcast_arrays(*self._loss.terms(z, self._y))
+            _, slopes, curvatures = self._terms(z)
             gradient = slopes @ X @ basis / len(z) + self._penalty @ point
             if not np.isfinite(gradient).all() or (step := self._step(gradient, curvatures)) is None:
                 return
@@ -76,11 +87,11 @@ class Newton:
             yield point, z, slopes, step, shift, decrement
             if not (length := self._step_length(point, z, step, shift, decrement)):
                 return
-            point = point + length * step
+            point, z = point + length * step, z + length * shift
 
     def _step(self, gradient: Floats, curvatures: Floats) -> Floats | None:
         last = self._last_hessian
-        if last is None or not (np.abs(curvatures - last[1]) <= _ALIKE * last[1]).all():
+        if last is None or not (np.abs(curvatures - last[1]) <= self.alike * last[1]).all():
             last = self._last_hessian = self._basis.T @ gram(self._X, curvatures) @ self._basis, curvatures
         hessian = last[0]
         if not np.isfinite(hessian).all():
@@ -109,9 +120,15 @@ class Newton:
         return short
 
     def _cost(self, point: Floats, z: Floats) -> float:
-        return float(np.mean(self._loss.terms(z, self._y)[0])) + float(point @ self._penalty @ point / 2)
+        return float(np.mean(self._terms(z)[0])) + float(point @ self._penalty @ point / 2)
 
     def _slope(self, z: Floats, shift: Floats) -> float:
         """Of the mean loss at z, as z moves by `shift`."""
         with np.errstate(all="ignore"):
-            return float(np.mean(self._loss.terms(z, self._y)[1] * shift))
+            return float(np.mean(self._terms(z)[1] * shift))
+
+    def _terms(self, z: Floats) -> Sequence[Floats]:
+        """The line search has usually just been there."""
+        if self._last_terms is None or not np.array_equal(z, self._last_terms[0]):
+            self._last_terms = z, np.broadcast_arrays(*self._loss.terms(z, self._y))
+        return self._last_terms[1]

@@ -14,6 +14,9 @@ from gdlab.core.types import Floats
 if TYPE_CHECKING:
     from gdlab.core.problems.linear import LinearModel
 
+_STRIDE, _FEWEST_ROWS = 16, 500
+"""Of a sample."""
+
 
 @dataclass(frozen=True)
 class Separation:
@@ -29,6 +32,7 @@ class Separation:
 class Optimum:
     theta: Floats
     """With a separation, a θ whose cost is the infimum."""
+    cost: float
     separation: Separation | None = None
 
 
@@ -47,8 +51,11 @@ def best_constant(model: "LinearModel") -> Floats:
     return theta
 
 
-def find_optimum(model: "LinearModel", start: Floats) -> Optimum | None:
-    """None where no optimum can be certified: the loss is not convex, or not smooth."""
+def find_optimum(model: "LinearModel", start: Floats, near: Floats | None) -> Optimum | None:
+    """None where no optimum can be certified: the loss is not convex, or not smooth.
+
+    `near` is the optimum for another `l2`. It may save time, and changes no bit.
+    """
     examples = model.examples
     if not model.loss.is_convex(examples.y):
         return None
@@ -60,20 +67,35 @@ def find_optimum(model: "LinearModel", start: Floats) -> Optimum | None:
         else:  # XᵀX would lose digits, or be far larger than its rank.
             X = examples.X @ basis
             newton = Newton(X, examples.y, np.eye(basis.shape[1]), penalty, model.loss)
-        if (found := newton.minimum(coordinates @ start, model.scale)) is None:
+        is_tall = _can_be_sampled(model)
+        point = coordinates @ (start if is_tall or near is None else near)
+        if is_tall:  # A sample gives as good a start as `near`, and needs no polishing.
+            points = np.array([point, newton.rough_minimum(point, _STRIDE)])
+            before, after = model.checked_cost(points @ basis.T)
+            point, newton.alike = points[int(after < before)], 1e-3
+        if (found := newton.minimum(point, model.scale)) is None:
             return None
-        point = newton.polished(found.point, model.scale) if model.l2 else found.point
+        point = newton.polished(found.point, model.scale) if model.l2 and not is_tall else found.point
         return optimum_of(model, replace(found, point=point).in_theta(basis))
 
 
-def optimum_of(model: "LinearModel", found: Minimum) -> Optimum:
+def optimum_of(model: "LinearModel", found: Minimum) -> Optimum | None:
     """From a minimum in θ's own coordinates."""
     theta = model.constrained(found.point)
+    if not np.isfinite(cost := float(model.checked_cost(theta[None])[0])):
+        return None
     if found.escape is None:
-        return Optimum(theta)
+        return Optimum(theta, cost)
     growth = np.abs(model.to_normalized(found.escape)[model.intercept :])
     order = np.argsort(-growth, kind="stable")[: np.count_nonzero(growth > 0.01 * growth.max())]
-    return Optimum(theta, Separation(found.whole, tuple(model.names[j] for j in order.tolist())))
+    return Optimum(theta, cost, Separation(found.whole, tuple(model.names[j] for j in order.tolist())))
+
+
+def _can_be_sampled(model: "LinearModel") -> bool:
+    """A rare feature or an outlier makes a long row, and would mislead a sample that is not far larger."""
+    examples, rows = model.examples, model.m // _STRIDE
+    is_typical = examples.normalize and rows >= max(8 * examples.largest_norm, _FEWEST_ROWS)
+    return is_typical and not model.loss.in_units_of_y  # Such a loss starts from least squares.
 
 
 def _basis(model: "LinearModel") -> tuple[Floats, Floats, float]:
