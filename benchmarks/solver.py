@@ -1,8 +1,7 @@
 """`solve` and `solve_many` beside scikit-learn, JAX and NumPy, each on one thread.
 
-gdlab's time is its whole call: checking, normalising, the cost after each epoch, and for least
-squares the optimum. With `tol=0`, a penalised logistic run, and a short lone run on wide data, leave the
-optimum until a result needs it. The peers get normalised data for free.
+gdlab's time is its whole call. With `tol=0` that leaves the optimum and all costs but the last until a result
+needs them; the peers compute neither, and get normalised data for free.
 """
 
 import os
@@ -46,7 +45,7 @@ def agree(result, theta):
 
 def against_scikit_learn(runs, X, y, epochs, **settings):
     """Its time does not depend on α, so one of its runs stands for each."""
-    own, y = grid(X, epochs, batch_size=1, **settings)[:runs], 1.0 * (y > 0) if settings else y
+    own, y = grid(X, epochs, batch_size=1, **settings)[:runs], 1.0 * (y > 0) if "objective" in settings else y
     (ours, theirs), (results, theta) = side_by_side(
         lambda: gdlab.solve_many(X, y, own), lambda: peers.scikit_learn(X, y, own[0])
     )
@@ -105,6 +104,14 @@ LOGISTIC_CONTESTS = {
         for size in (32, "full")
     },
 }
+CHECKED = {"optimizer": "gd", "tol": 1e-300}
+"""A `tol` that no run reaches, so that the call finds the optimum and checks every epoch."""
+CHECKED_CONTESTS = {
+    "One SGD run, against scikit-learn": partial(against_scikit_learn, 1, **CHECKED),
+    "32 α of gd at batch 1, against JAX": partial(against_jax, batch_size=1, **CHECKED),
+    "32 α of gd at batch 32, against JAX": partial(against_jax, batch_size=32, **CHECKED),
+    "Logistic, 32 α at batch 32, against JAX": partial(against_jax, batch_size=32, **CHECKED, **LOGISTIC),
+}
 
 
 def contests(named):
@@ -120,6 +127,7 @@ def contests(named):
 
 def main():
     contests(LEAST_SQUARES_CONTESTS | LOGISTIC_CONTESTS)
+    contests(CHECKED_CONTESTS)
     heading("Work", "Peer", "Times faster")
     ratio = batch_descent(*data(1_000_000, 20), epochs=200)
     row("200 epochs of batch descent, 1,000,000 × 20", "A NumPy loop", f"{ratio:.0f}×")

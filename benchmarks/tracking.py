@@ -4,6 +4,7 @@ Both sides read the same CSV file, run every epoch, and write to a store that on
 """
 
 import sys
+import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -41,7 +42,8 @@ def file():
 
 
 def server():
-    with data_folder() as folder, MlflowServer(folder) as served:
+    with data_folder() as folder, MlflowServer(folder, workers=4) as served:  # As `mlflow server` has
+        time.sleep(20)  # Until all have started
         report("100 runs to an MLflow server", *sweeps(folder, 5, served.uri, [served.uri]))
 
 

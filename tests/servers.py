@@ -14,6 +14,7 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import psutil
 import pytest
 
 from gdlab.tracking import open_store
@@ -30,10 +31,10 @@ def missing(what):
 
 
 class MlflowServer:
-    """`with MlflowServer(folder) as server`: the worker that `mlflow server` would start."""
+    """`with MlflowServer(folder) as server`: the workers that `mlflow server` would start."""
 
-    def __init__(self, folder, workspaces=False):
-        self._workspaces = workspaces
+    def __init__(self, folder, workspaces=False, workers=1):
+        self._workspaces, self._workers = workspaces, workers
         self.port = free_port()
         self.uri = f"http://{HOST}:{self.port}"
         self.folder = folder
@@ -51,6 +52,7 @@ class MlflowServer:
             "PATH": path_without_docker(),
         }
         command = [sys.executable, "-m", "uvicorn", "mlflow.server.asgi:app", "--log-level", "error"]
+        command += ["--workers", str(self._workers)]
         self._process = subprocess.Popen(
             [*command, "--host", HOST, "--port", str(self.port)], env=os.environ | settings
         )
@@ -60,7 +62,8 @@ class MlflowServer:
         return self
 
     def __exit__(self, *error):
-        self._process.kill()
+        for process in (*psutil.Process(self._process.pid).children(), self._process):
+            process.kill()
         self._process.wait()
 
     @contextmanager

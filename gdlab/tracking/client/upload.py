@@ -33,6 +33,7 @@ def upload_run(client: MlflowClient, experiment_id: str, entry: Entry, earlier: 
                 return str(run.info.run_id)
     run = attempts[0] if attempts else client.create_run(experiment_id, entry.started_ms, dict(entry.tags))
     run_id = str(run.info.run_id)
+    upload_files(client, run_id, entry.artifacts)  # First, since it fetches the run with all that it holds
     params = [Param(_legal(key), value) for key, value in entry.params.items()]
     client.log_batch(run_id, _points(entry, entry.ended_ms), params, _tags(with_run_id(entry, run_id)), True)
     if entry.dataset:
@@ -41,7 +42,6 @@ def upload_run(client: MlflowClient, experiment_id: str, entry: Entry, earlier: 
             client.log_inputs(run_id, inputs)
         except MlflowException:  # Of two runs that bring a new dataset at the same moment, one is refused.
             client.log_inputs(run_id, inputs)
-    upload_files(client, run_id, entry.artifacts)
     client.set_terminated(run_id, status(entry), entry.ended_ms)  # Last: only this makes the run count.
     return run_id
 
