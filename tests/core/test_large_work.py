@@ -117,3 +117,11 @@ def test_a_worker_that_gets_only_the_first_rows_keeps_the_scale_of_all():
     sent, sample = pickle.loads(pickle.dumps((model, model.examples.sample)))
     assert sample.count < len(y) - 1000
     assert sent.with_examples(sample).scale == pytest.approx(y.var() / 2)
+
+
+@pytest.mark.parametrize("validation", [0, 0.25])
+def test_a_pickled_result_keeps_its_scores_though_the_data_was_edited(validation):
+    X, y = random_data(200, 5)
+    result = solve(X, y, validation=validation, tol=0, alpha=0.1, epochs=50)
+    y += 10
+    assert pickle.loads(pickle.dumps(result)).scores == result.scores

@@ -89,6 +89,10 @@ class Examples(StaysAligned):
             self._let_go()
         return self._factor
 
+    @factor.setter
+    def factor(self, factor: Factor) -> None:
+        self._factor = factor
+
     @property
     def is_factored(self) -> bool:
         return self._factor is not None
@@ -118,7 +122,7 @@ class Examples(StaysAligned):
 
     def normalized(self) -> "Examples":
         examples = type(self)(*self.arrays, self.normalization)
-        examples._factor = self.factor
+        examples.factor = self.factor
         return examples
 
     def move_to_disk(self, path: Path) -> None:
