@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gdlab
-from gdlab.core.engines import compiled
+from gdlab.core.engines import abreast, compiled
 from gdlab.core.engines.kernel import ABREAST
 from tests.samples import random_data
 
@@ -22,6 +22,7 @@ def same_alone(X, y, runs):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(compiled.CompiledEngine, "_advance", spy)
+        patch.setattr(abreast, "_FEWEST_CELLS", 0)
         together = gdlab.solve_many(X, y, runs)
     for run, found in zip(runs, together, strict=True):
         assert found.trace.digest == gdlab.solve(X, y, **run).trace.digest
@@ -32,7 +33,7 @@ def same_alone(X, y, runs):
 @given(
     kind=st.sampled_from([("adam", "least_squares"), ("gd", "logistic")]),
     n=st.integers(1, 45),
-    batch_size=st.sampled_from([1, 1, 2, 7, 32, 33, 70, "full"]),
+    batch_size=st.sampled_from([1, 1, 2, 7, 32, 33, 70]),
     count=st.sampled_from([8, 15, 30]),
     shared=st.fixed_dictionaries(
         {
@@ -65,11 +66,25 @@ def tempered(theta, gradient, alpha):
 
 
 @pytest.mark.parametrize(
-    ("rule", "constant", "abreast"),
+    ("rule", "constant", "went"),
     [(drifting, False, True), (drifting, True, False), (tempered, False, False)],
 )
-def test_a_users_rule_goes_abreast_only_where_its_bits_stay(rule, constant, abreast):
+def test_a_users_rule_goes_abreast_only_where_its_bits_stay(rule, constant, went):
     X, y = random_data(50, 3)
     X[:, 1] *= not constant
     runs = [{"optimizer": rule, "alpha": 0.003 * k, "batch_size": 1, "epochs": 2} for k in range(1, 9)]
-    assert same_alone(X, y, runs) == abreast
+    assert same_alone(X, y, runs) == went
+
+
+def soft_threshold(theta, gradient, alpha):
+    moved = theta - alpha * gradient
+    return np.sign(moved) * np.maximum(np.abs(moved) - 0.1 * alpha, 0.0)
+
+
+@pytest.mark.parametrize("batch_size", [1, 3])
+def test_zeros_keep_their_signs(batch_size):
+    generator = np.random.default_rng(0)
+    X = 1.0 * (generator.random((200, 4)) < 0.3)
+    run = {"optimizer": soft_threshold, "batch_size": batch_size, "normalize": False, "checks_per_epoch": 20}
+    runs = [run | {"alpha": 0.01 * k, "epochs": 10} for k in range(1, 9)]
+    assert same_alone(X, 2 * X[:, 0] + generator.normal(size=200), runs)

@@ -100,7 +100,11 @@ class Plan:
         method, batching, settings = self.method, self.batching, self.settings
         if self.compiled:
             summary = problem.quadratic if short_cut and not self.noisy else None
-            kind = AbreastEngine if can_go_abreast(problem, method) else CompiledEngine
+            kind = (
+                AbreastEngine
+                if not summary and can_go_abreast(problem, method, self.epochs)
+                else CompiledEngine
+            )
             kind = LazyEngine if problem.nonzeros and is_lazy(method, settings.average) else kind
             return kind(problem, method, batching, settings.average, summary)  # type: ignore[arg-type]
         if isinstance(method, UpdateRule):

@@ -98,6 +98,7 @@ class Solution:
 
     @property
     def cost(self) -> float:
+        # A quadratic's closed form keeps more digits than a cost that stood in for it.
         return float(self._last_measures[0] if self.problem.quadratic else self.trace.log[-1, monitor.COST])
 
     @property

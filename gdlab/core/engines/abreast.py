@@ -16,13 +16,20 @@ from gdlab.core.types import Floats, Integers
 
 _WIDEST = 1024
 """Beyond it the θs leave the cache, and reading every eighth value is slow."""
+_FEWEST_CELLS = 2**20
+"""Runs that read fewer numbers would save too little to be worth compiling one more loop."""
+_MOST_LANES = 1.25
+"""As a multiple of those that a group takes otherwise. Up to it, the leaner loop makes up for idle ones."""
 _needs_plain_numbers: set[Method] = set()
+"""The rules that have failed to compile with α and the hyperparameters in lanes."""
 
 
-def can_go_abreast(problem: Problem, method: Method) -> bool:
+def can_go_abreast(problem: Problem, method: Method, epochs: int) -> bool:
     """The kernel keeps no cost or number for a run, and holds no θⱼ still."""
     is_plain = type(method) is UpdateRule and not method.numbers and "cost" not in method.requests
-    fits = not problem.nonzeros and problem.size < _WIDEST
+    fits = (
+        not problem.nonzeros and problem.size < _WIDEST and epochs * problem.m * problem.size >= _FEWEST_CELLS
+    )
     return is_plain and fits and bool(problem.constrained(np.ones(problem.size)).all())
 
 
@@ -33,7 +40,7 @@ class AbreastEngine(CompiledEngine):
         self, state: State, parameters: Floats, alphas: Floats, first: int, last: int, checks: Integers
     ) -> tuple[Floats, Integers]:
         planes, runs, width = state.planes.shape
-        fills_lanes = runs > 1 and padded(runs) * self._model.size <= 1.25 * runs * width
+        fills_lanes = runs > 1 and padded(runs) * self._model.size <= _MOST_LANES * runs * width
         if fills_lanes and self.is_fast and self._method not in _needs_plain_numbers:
             # Spare lanes repeat the last run, so that they hold no number that is slow to work with.
             own = np.minimum(np.arange(padded(runs)), runs - 1)

@@ -11,8 +11,10 @@ from gdlab.core.types import Floats
 
 CERTAINTY = 1e-14
 """The gap below which Newton's own estimate of it must fall: a tenth of what is promised."""
-_ROUGH = 1e-3
-"""Of J − J*, below which a sample's own error is the greater."""
+_ROUGH_SCALE = 1e-3 / CERTAINTY
+"""It ends a search once J − J* is below 1e-3, where a sample's own error is the greater."""
+ALIKE, ROUGHLY_ALIKE = 1e-4, 1e-3
+"""A Hessian serves again while no row's ℓ″ has changed by more than this. Polishing needs the first."""
 _DAMPING = 1e-15
 """Of the Hessian's trace: about its rounding error."""
 
@@ -34,10 +36,10 @@ class Minimum:
 class Newton:
     """Minimises (1/m) Σ ℓ(X B u, y) + uᵀ P u/2 over u, where the basis B makes X's columns orthonormal."""
 
-    alike = 1e-4
-    """A Hessian serves again while no row's ℓ″ has changed by more than this share."""
-
-    def __init__(self, X: Floats, y: Floats, basis: Floats, penalty: Floats, loss: Loss) -> None:
+    def __init__(
+        self, X: Floats, y: Floats, basis: Floats, penalty: Floats, loss: Loss, alike: float = ALIKE
+    ) -> None:
+        self._alike = alike
         self._X, self._y, self._basis, self._penalty, self._loss = X, y.copy(), basis, penalty, loss
         self._may_escape = loss.target != "numbers" and not penalty.diagonal().any() and not loss.flattens
         self._last_hessian: tuple[Floats, Floats] | None = None
@@ -64,7 +66,7 @@ class Newton:
         """For one row in every `stride`. A slight ridge keeps it finite."""
         X, y = np.ascontiguousarray(self._X[::stride]), self._y[::stride]
         penalty = self._penalty + np.eye(len(start)) / len(y)
-        found = Newton(X, y, self._basis, penalty, self._loss).minimum(start, _ROUGH / CERTAINTY)
+        found = Newton(X, y, self._basis, penalty, self._loss).minimum(start, _ROUGH_SCALE)
         return found.point if found else start
 
     def polished(self, point: Floats, scale: float) -> Floats:
@@ -91,7 +93,7 @@ class Newton:
 
     def _step(self, gradient: Floats, curvatures: Floats) -> Floats | None:
         last = self._last_hessian
-        if last is None or not (np.abs(curvatures - last[1]) <= self.alike * last[1]).all():
+        if last is None or not (np.abs(curvatures - last[1]) <= self._alike * last[1]).all():
             last = self._last_hessian = self._basis.T @ gram(self._X, curvatures) @ self._basis, curvatures
         hessian = last[0]
         if not np.isfinite(hessian).all():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gdlab.core.problems.factor import WELL_CONDITIONED
-from gdlab.core.problems.newton import Minimum, Newton
+from gdlab.core.problems.newton import ALIKE, ROUGHLY_ALIKE, Minimum, Newton
 from gdlab.core.problems.quadratic import Quadratic
 from gdlab.core.threads import one_blas_thread
 from gdlab.core.types import Floats
@@ -62,17 +62,16 @@ def find_optimum(model: "LinearModel", start: Floats, near: Floats | None) -> Op
     with one_blas_thread():
         basis, coordinates, condition_number = _basis(model)
         penalty = basis.T * model.penalty @ basis
-        if condition_number < WELL_CONDITIONED and 2 * basis.shape[1] > model.size:
-            newton = Newton(examples.X, examples.y, basis, penalty, model.loss)
-        else:  # XᵀX would lose digits, or be far larger than its rank.
-            X = examples.X @ basis
-            newton = Newton(X, examples.y, np.eye(basis.shape[1]), penalty, model.loss)
-        is_tall = _can_be_sampled(model)
+        X, directions, is_tall = examples.X, basis, _can_be_sampled(model)
+        if not (condition_number < WELL_CONDITIONED and 2 * basis.shape[1] > model.size):
+            # XᵀX would lose digits, or be far larger than its rank.
+            X, directions = X @ basis, np.eye(basis.shape[1])
+        newton = Newton(X, examples.y, directions, penalty, model.loss, ROUGHLY_ALIKE if is_tall else ALIKE)
         point = coordinates @ (start if is_tall or near is None else near)
         if is_tall:  # A sample gives as good a start as `near`, and needs no polishing.
             points = np.array([point, newton.rough_minimum(point, _STRIDE)])
             before, after = model.checked_cost(points @ basis.T)
-            point, newton.alike = points[int(after < before)], 1e-3
+            point = points[int(after < before)]
         if (found := newton.minimum(point, model.scale)) is None:
             return None
         point = newton.polished(found.point, model.scale) if model.l2 and not is_tall else found.point

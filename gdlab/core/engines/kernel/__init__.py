@@ -32,7 +32,7 @@ UPDATES = {
 DENSE, ABREAST, SPARSE, LAZY = "dense", "abreast", "sparse", "lazy"
 _UPDATES_BY_LAYOUT: dict[str, dict[Any, Any]] = {
     DENSE: UPDATES,
-    ABREAST: {UpdateRule: abreast.update},
+    ABREAST: {UpdateRule: abreast.update_teams},
     SPARSE: {
         UpdateRule: sparse.update_by_rule,
         Sequential: sparse.update_sequentially,
@@ -46,7 +46,7 @@ _PARTS = {
     ABREAST: (
         reading.next_rows,
         abreast.find_errors,
-        abreast.hyperparameters,
+        abreast.team_hyperparameters,
         abreast.add_to_gradient,
         abreast.step,
         loops.snapshot,

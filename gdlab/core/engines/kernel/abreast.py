@@ -5,6 +5,7 @@ Eight runs make a *team*, whose plane holds their θ₀, then their θ₁, and s
 """
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
 
+import numpy as np
 from numba.cpython.unsafe.tuple import tuple_setitem
 
 from gdlab.core.engines.kernel.reading import next_rows
@@ -37,39 +38,42 @@ _NARROW = 24
 """Up to this width, taking the rows' dot products one by one is quicker."""
 
 
-def update(space, begin, count, alpha, update):
+def update_teams(space, begin, count, alpha, update):
     """θ ← rule(θ, (1/batch_size) Σ error · x + ridge, α) for each team."""
     for done in range(0, count, ROWS):
         rows, present = next_rows(space, begin + done, count - done), min(count - done, ROWS)
-        find_errors(space, rows, present)
+        # One of the rows of zeros that `update_by_rule` adds, since they turn a slope of −0 into 0
+        read = present + (ROWS > 1 and present % LANES > 0)
+        find_errors(space, rows, present, read)
         for team in range(0, space.runs, LANES):
-            theta, errors = plane(space, THETA, team), ahead(space.errors, team * ROWS)
-            given = load_numbers(alpha, team), hyperparameters(space, team), update
+            theta, gradient = plane(space, THETA, team), plane(space, GRADIENT, team)
+            given = load_numbers(alpha, team), team_hyperparameters(space, team), update
+            error = load(space.errors, team * ROWS)
             if ROWS > 1:
-                add_to_gradient(space, team, rows, present, done, count / space.facts.batch_size)
-                for j in range(space.size if done + ROWS >= count else 0):
-                    step(space, theta, j, load(plane(space, GRADIENT, team), j * LANES), given)
-                continue
-            error = load(errors, 0)
-            if space.facts.has_penalty:
+                add_to_gradient(space, team, rows, read, done, count / space.facts.batch_size)
+                if done + ROWS >= count:
+                    for j in range(space.size):
+                        step(space, theta, j, load(gradient, j * LANES), given)
+            elif space.facts.has_penalty:
                 for j in range(space.size):
                     ridge = space.penalty[j] * load(theta, j * LANES)
                     step(space, theta, j, multiply_add(error, rows[j], ridge), given)
             else:
                 for j in range(space.size):
-                    step(space, theta, j, multiply_add(error, rows[j], zeros()), given)
+                    ridge = np.copysign(0.0, load(theta, j * LANES))  # 0 · θⱼ, without a multiplication
+                    step(space, theta, j, multiply_add(error, rows[j], ridge), given)
 
 
-def find_errors(space, rows, present):
+def find_errors(space, rows, present, read):
     """ℓ′(θᵀx, y) of each row, times its weight, for one team after another."""
     width, weight = space.width, space.facts.row_weight if ROWS > 1 else 1.0
     if ROWS == 1 or width <= _NARROW:
         for team in range(0, space.runs, LANES):
-            for i in range(present):
+            for i in range(read):
                 z = _dot(plane(space, THETA, team), ahead(rows, i * width), width)
                 store(space.errors, team * ROWS + i * LANES, z * weight if Y_IN_DOT_PRODUCT else z)
     else:
-        for first in range(0, present, AT_ONCE):
+        for first in range(0, read, AT_ONCE):
             for team in range(0, space.runs, LANES):
                 four = _four_dots(plane(space, THETA, team), ahead(rows, first * width), width)
                 for i in range(AT_ONCE):
@@ -79,14 +83,11 @@ def find_errors(space, rows, present):
         for i in range(present):
             y = zeros() + rows[i * width + space.size]
             for at in range(i * LANES, space.runs * ROWS, ROWS * LANES):
-                store(
-                    space.errors,
-                    at,
-                    terms(load(space.errors, at), y, space.facts.loss_parameters)[1] * weight,
-                )
+                _, error = terms(load(space.errors, at), y, space.facts.loss_parameters)
+                store(space.errors, at, error * weight)
 
 
-def add_to_gradient(space, team, rows, present, done, ridge_share):
+def add_to_gradient(space, team, rows, read, done, ridge_share):
     """A batch's gradient starts as its share of the ridge."""
     errors, gradient = ahead(space.errors, team * ROWS), plane(space, GRADIENT, team)
     before = gradient if done else plane(space, THETA, team)
@@ -95,7 +96,7 @@ def add_to_gradient(space, team, rows, present, done, ridge_share):
         if not done:
             for k in range(AT_ONCE):
                 slopes = tuple_setitem(slopes, k, ridge_share * space.penalty[j + k] * slopes[k])
-        for i in range(present):
+        for i in range(read):
             stay_rolled()
             for k in range(AT_ONCE):
                 x = rows[i * space.width + j + k]
@@ -116,7 +117,7 @@ def step(space, theta, j, slope, given):
         store(theta, k * stride + j * LANES, moved[k])
 
 
-def hyperparameters(space, team):
+def team_hyperparameters(space, team):
     values = repeated(load_numbers(space.free, 0), PARAMETERS)
     if PARAMETERS > 0:
         for k in range(PARAMETERS):
