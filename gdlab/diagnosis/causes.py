@@ -87,7 +87,8 @@ def _above_limit(solution: Solution) -> Finding | None:
     kind = "the limit" if limit.exact else "the safe bound"
     digits = next((n for n in range(4, 10) if f"{alpha:.{n}g}" != f"{limit.alpha:.{n}g}"), 4)
     given, bound, name = f"{alpha:.{digits}g}", f"{limit.alpha:.{digits}g}", plan.settings.optimizer.name
-    return "alpha_too_large", f"α = {given} is above {kind} for {name} at {batch}, α < {bound}."
+    place = "at" if given == bound else "above"
+    return "alpha_too_large", f"α = {given} is {place} {kind} for {name} at {batch}, α < {bound}."
 
 
 def _exploded(solution: Solution) -> Finding:

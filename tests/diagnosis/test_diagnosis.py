@@ -21,6 +21,12 @@ def with_fix(data, own):
     return gdlab.solve(*data, **own | {key.removeprefix("dataset."): value for key, value in fix.items()})
 
 
+def test_an_alpha_on_the_limit_is_not_said_to_be_above_it():
+    first = gdlab.solve(*PORTLAND)
+    limit = first.plan.alpha_limit(first.problem).alpha
+    assert "α = 1.115 is at the limit" in str(diagnose(gdlab.solve(*PORTLAND, alpha=limit, epochs=50)))
+
+
 def assert_no_slower_than_more_epochs(data, own, fixed):
     needed, tol = fixed.convergence.epochs, fixed.plan.settings.tol
     waiting = gdlab.solve(*data, **own | {"epochs": int(2 * needed + 20), "tol": tol}).convergence

@@ -204,6 +204,14 @@ def test_the_server_ranks_what_a_command_has_left_and_after_a_deletion_and_draws
     assert len(assert_rows_are_the_leaderboard("portland")) == 2
 
 
+@pytest.mark.parametrize(("most_read", "rows_shown"), [(0, 3), (1, 5)])
+def test_a_sweep_ranks_a_file_only_if_it_holds_few_runs_more(most_read, rows_shown, monkeypatch):
+    gdlab("sweep alpha=0.1,0.2,0.3")
+    monkeypatch.setattr(ledger, "_MOST_READ", most_read)
+    gdlab("sweep alpha=0.4,0.5")
+    assert len(shown("portland")) == rows_shown
+
+
 def test_runs_of_format_1_get_rows_an_axis_in_epochs_and_names_for_theta():
     unpacked(1, Path())
     with open_store(None, create=False) as store:
