@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from gdlab.core.descent import history
 from gdlab.core.descent.solution import Solution
-from gdlab.core.problems.factor import Factor
 from gdlab.core.types import Floats
 from gdlab.data import Encoding
 from gdlab.data.dataset import Classes
@@ -94,15 +93,11 @@ class Result(Solution):
         model = Model(self.theta, {"link": self.problem.loss.link, "classes": self.classes})
         return model.apply(encode_rows(self.encoding, X))
 
-    # A problem is pickled without its rows, since workers get those apart, and rows without their factor.
+    # A problem is pickled without its rows, since workers get those apart.
 
-    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Factor]]:
-        data = {"examples": self.problem.examples, "held_out": self.problem.held_out}
-        factors = {name: each.factor for name, each in data.items() if each and self.problem.quadratic}
-        return vars(self), data, factors
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return vars(self), {"examples": self.problem.examples, "held_out": self.problem.held_out}
 
-    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any], dict[str, Factor]]) -> None:
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         vars(self).update(state[0])
         vars(self.problem).update(state[1])
-        for name, factor in state[2].items():
-            state[1][name].factor = factor

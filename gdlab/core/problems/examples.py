@@ -89,10 +89,6 @@ class Examples(StaysAligned):
             self._let_go()
         return self._factor
 
-    @factor.setter
-    def factor(self, factor: Factor) -> None:
-        self._factor = factor
-
     @property
     def is_factored(self) -> bool:
         return self._factor is not None
@@ -122,7 +118,7 @@ class Examples(StaysAligned):
 
     def normalized(self) -> "Examples":
         examples = type(self)(*self.arrays, self.normalization)
-        examples.factor = self.factor
+        examples._factor = self.factor
         return examples
 
     def move_to_disk(self, path: Path) -> None:
@@ -137,5 +133,5 @@ class Examples(StaysAligned):
             vars(self).pop("sample", None)  # It may hold a view of them.
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {"_rows": self.rows, "_given": None, "_factor": None}
-        return {name: value for name, value in vars(self).items() if name != "sample"} | state
+        self.rows  # noqa: B018 - making them lets go of the given arrays
+        return {name: value for name, value in vars(self).items() if name != "sample"}
