@@ -33,7 +33,7 @@ def same_alone(X, y, runs):
 @given(
     kind=st.sampled_from([("adam", "least_squares"), ("gd", "logistic")]),
     n=st.integers(1, 45),
-    batch_size=st.sampled_from([1, 1, 2, 7, 32, 33, 70]),
+    batch_size=st.sampled_from([1, 1, 2, 7, 32, 33, 70, "full"]),
     count=st.sampled_from([8, 15, 30]),
     shared=st.fixed_dictionaries(
         {
@@ -54,7 +54,8 @@ def test_company_changes_no_bit(kind, n, batch_size, count, shared):
         | ({"optimizer.beta1": 0.5 + k / 100} if optimizer == "adam" else {})
         for k in range(count)
     ]
-    assert same_alone(X, np.arange(150.0) % 2 if objective == "logistic" else y, runs)
+    reads_the_rows = objective == "logistic" or batch_size != "full"
+    assert same_alone(X, np.arange(150.0) % 2 if objective == "logistic" else y, runs) == reads_the_rows
 
 
 def drifting(theta, gradient, alpha, *, penalised):

@@ -100,12 +100,11 @@ class Plan:
         method, batching, settings = self.method, self.batching, self.settings
         if self.compiled:
             summary = problem.quadratic if short_cut and not self.noisy else None
-            kind = (
-                AbreastEngine
-                if not summary and can_go_abreast(problem, method, self.epochs)
-                else CompiledEngine
-            )
-            kind = LazyEngine if problem.nonzeros and is_lazy(method, settings.average) else kind
+            kind = CompiledEngine
+            if problem.nonzeros and is_lazy(method, settings.average):
+                kind = LazyEngine
+            elif not summary and can_go_abreast(problem, method, self.epochs):
+                kind = AbreastEngine
             return kind(problem, method, batching, settings.average, summary)  # type: ignore[arg-type]
         if isinstance(method, UpdateRule):
             return NumpyEngine(problem, method, batching, settings.average)

@@ -83,7 +83,7 @@ def has_converged(status: Any, check: int) -> bool:
 
 @inlined
 def has_exploded(status: Any, check: int, cost: float, scale: float) -> bool:
-    """`screened_costs` relies on no run below `EXPLODED`, and in the end below `FAR_ABOVE`, counting."""
+    """`screened_costs` relies on this: it takes a height of `EXPLODED`, or at the end of `FAR_ABOVE`."""
     height = (cost - status.start_cost) / max(abs(status.start_cost), scale)
     if height > status.peak:
         status.peak, status.peak_check = height, check

@@ -27,10 +27,9 @@ _needs_plain_numbers: set[Method] = set()
 def can_go_abreast(problem: Problem, method: Method, epochs: int) -> bool:
     """The kernel keeps no cost or number for a run, and holds no θⱼ still."""
     is_plain = type(method) is UpdateRule and not method.numbers and "cost" not in method.requests
-    fits = (
-        not problem.nonzeros and problem.size < _WIDEST and epochs * problem.m * problem.size >= _FEWEST_CELLS
-    )
-    return is_plain and fits and bool(problem.constrained(np.ones(problem.size)).all())
+    fits = not problem.nonzeros and problem.size < _WIDEST
+    pays = epochs * problem.m * problem.size >= _FEWEST_CELLS
+    return is_plain and fits and pays and bool(problem.constrained(np.ones(problem.size)).all())
 
 
 class AbreastEngine(CompiledEngine):
